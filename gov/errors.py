@@ -1,0 +1,23 @@
+"""The error that bad input raises."""
+
+import importlib
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Something the caller can put right. The message is one line that names the cause."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'{module} is not installed; in a clone of gov, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to what fits in a one-line message."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
