@@ -1,0 +1,111 @@
+"""Another tool's outputs, paired with the problems that they answer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gov.data.files import file_rows
+from gov.data.problems import QUESTION, Problem
+from gov.data.row import Names, Row, count_known, quote
+from gov.errors import InputError
+
+_ID: Names = [("problem_id",), ("id",)]
+_TEXT: Names = [
+    ("output", "response", "completion", "model_output", "generation", "generated_text"),
+    ("text",),
+    ("prediction",),
+]
+# These are synonyms, so one to a tier: a row that has two of them is not ambiguous.
+_GENERATED: Names = [("generated_tokens",), ("completion_tokens",), ("output_tokens",), ("tokens",)]
+_PROMPT: Names = [("prompt_tokens",), ("input_tokens",)]
+_SECONDS: Names = [("seconds",), ("elapsed_seconds",), ("latency_s",)]
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    generated_tokens: int | None
+    prompt_tokens: int | None
+    seconds: float | None
+
+
+def load_outputs(path: str | Path, problems: Sequence[Problem]) -> dict[str, Output]:
+    """Each problem's output by its id. Rows are matched by question, or else by `id`."""
+    askers: dict[str, list[str]] = defaultdict(list)
+    for problem in problems:
+        askers[_squeeze(problem.question)].append(problem.id)
+    ids = {problem.id for problem in problems}
+    by_question: dict[str, list[Row]] = defaultdict(list)
+    by_id: dict[str, list[Row]] = defaultdict(list)
+    # Ids that count from 0, or in another order, would pair outputs with the wrong problems.
+    bad_ids = ""
+    for row in file_rows(Path(path), [QUESTION, _ID, _TEXT]):
+        if not count_known(row.columns, [QUESTION, _ID]):
+            raise row.missing("question or id", "one of them must say which problem it answers")
+        id = row.text(row.find(_ID))
+        twins = next((askers[text] for text in _questions(row) if text in askers), [])
+        if id == "0" or (id and twins and id not in twins):
+            bad_ids = f"; ids must be row numbers from 1, unlike {quote(id)} at {row.where}"
+        if twins:
+            # Where a data set repeats a question and no id says which is meant, order does.
+            owner = id if id in twins else min(twins, key=lambda twin: len(by_question[twin]))
+            by_question[owner].append(row)
+        elif id in ids:
+            by_id[id].append(row)
+
+    outputs = {}
+    for problem in problems:
+        rows = by_question[problem.id] or ([] if bad_ids else by_id[problem.id])
+        name = f"problem {problem.id} ({quote(problem.question)})"
+        if not rows:
+            raise InputError(f"{path} has no row for {name}{bad_ids}")
+        if len(rows) > 1:
+            raise rows[1].error(f"a second row for {name}; the first is at {rows[0].where}")
+        outputs[problem.id] = _output(rows[0])
+    return outputs
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def _questions(row: Row) -> list[str]:
+    """Every cell that may be the question: tools often log it beside their full prompt."""
+    cells = zip(row.columns, row.values, strict=True)
+    return [_squeeze(v) for k, v in cells if isinstance(v, str) and count_known([k], [QUESTION])]
+
+
+def _output(row: Row) -> Output:
+    column = row.find(_TEXT)
+    if column is None:
+        raise row.missing("output", "name it 'output'")
+    usage = row.get(row.find([("usage",)]))
+    costs = row
+    if isinstance(usage, dict):
+        cells = dict(zip(row.columns, row.values, strict=True)) | usage
+        costs = Row(row.where, list(cells), list(cells.values()))
+    generated, prompt = (_amount(costs, names) for names in (_GENERATED, _PROMPT))
+    return Output(
+        text=row.text(column),
+        generated_tokens=None if generated is None else round(generated),
+        prompt_tokens=None if prompt is None else round(prompt),
+        seconds=_amount(costs, _SECONDS),
+    )
+
+
+def _amount(row: Row, names: Names) -> float | None:
+    column = row.find([(prefix + name,) for (name,) in names for prefix in ("", "usage.")])
+    if isinstance(tokens := row.get(column), list) and names is not _SECONDS:
+        return len(tokens)
+    text = row.text(column)
+    if not text:
+        return None
+    try:
+        amount = float(text)
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise row.error(f"{column!r} must be a number, 0 or more, not {quote(text)}")
+    return amount

@@ -1,0 +1,57 @@
+"""The bare reference answer in a cell."""
+
+import re
+
+from gov.data.row import Row, quote
+
+_LAST_LINE = re.compile(r"(?:####|\n(?:A|Answer):)[ \t]*(.*)\Z")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)")
+# One number, with any sign, currency or unit around it.
+_QUANTITY = re.compile(r"([-+−$€£ ]*)(\d[\d.,\s]*\d)([^\d,()\[\]{}]*)")
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+)(?:,\d+)?")
+
+
+def bare_answer(row: Row, text: str) -> str:
+    """A worked solution's final answer; any other text as it is written."""
+    if _SPREADSHEET_ERROR.fullmatch(text):
+        raise row.error(f"the answer is the spreadsheet error {text}")
+    if last := _LAST_LINE.search(text):
+        return last[1].replace(",", "") if _GROUPED.fullmatch(last[1]) else last[1]
+    if boxes := list(re.finditer(r"\\boxed\s*\{", text)):
+        return _inside_braces(text[boxes[-1].end() :]) or text
+    # Spreadsheets write semicolons where the comma is the decimal mark, but tabs everywhere.
+    if row.delimiter == ";":
+        return _with_decimal_point(row, text)
+    if row.delimiter == "\t" and re.fullmatch(r"-?\d+,\d+", text) and not _GROUPED.fullmatch(text):
+        raise row.error(
+            f"the answer {quote(text)} is a decimal or a list; "
+            f"write {text.replace(',', '.')} or {text.replace(',', ', ')}"
+        )
+    return text
+
+
+def _inside_braces(text: str) -> str | None:
+    depth = 1
+    for token in re.finditer(r"\\.|[{}]", text):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if not depth:
+            return text[: token.start()].strip()
+    return None
+
+
+def _with_decimal_point(row: Row, text: str) -> str:
+    quantity = _QUANTITY.fullmatch(text)
+    if not quantity:
+        return text
+    before, number, after = quantity.groups()
+    if _EITHER_WAY.fullmatch(number):
+        whole, rest = number[:-4], number[-3:]
+        raise row.error(
+            f"the answer {quote(text)} is ambiguous in a file with semicolons; "
+            f"write {whole}{rest} or {whole}.{rest}0"
+        )
+    if _DECIMAL_COMMA.fullmatch(number):
+        return before + re.sub(r"[.\s]", "", number).replace(",", ".") + after
+    return text

@@ -1,0 +1,84 @@
+"""One record from any source: its cells, found by name, and the place to blame."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+
+from gov.errors import InputError
+
+# The names that one column may go by, in tiers: an earlier tier wins, a tie is ambiguous.
+Names = Sequence[Sequence[str]]
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A column's name without case, padding or separators."""
+    return re.sub(r"[\s_\-:]+", "", name).casefold()
+
+
+def count_known(columns: Collection[str], wanted: Sequence[Names]) -> int:
+    """How many of the wanted columns are among these."""
+    folded = {fold(column) for column in columns}
+    return sum(any(fold(name) in folded for tier in names for name in tier) for names in wanted)
+
+
+def quote(text: str) -> str:
+    """A value, cut to fit in a one-line message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str
+    columns: Sequence[str]
+    values: Sequence[object]
+    # A table's delimiter hints at its decimal mark.
+    delimiter: str | None = None
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"{self.where}: {message}")
+
+    def missing(self, what: str, fix: str) -> InputError:
+        found = ", ".join(quote(column) for column in self.columns[:20] if column)
+        return self.error(f"no {what} among {found or 'no columns'}; {fix}")
+
+    def find(self, names: Names, fix: str = "keep only one") -> str | None:
+        """The one column that goes by these names, if there is any."""
+        for tier in names:
+            known = {fold(name) for name in tier}
+            found = [column for column in self.columns if fold(column) in known]
+            if len(tier) == 1 and tier[0] in found:  # spelling tells 'Answer' from 'answer'
+                found = [column for column in found if column == tier[0]]
+            if len(found) > 1:
+                raise self.error(f"cannot choose between {' and '.join(map(quote, found))}; {fix}")
+            if found:
+                return found[0]
+        return None
+
+    def get(self, column: str | None) -> object:
+        return None if column is None else self.values[self.columns.index(column)]
+
+    def text(self, column: str | None) -> str:
+        """A cell as text; empty if it is blank or absent."""
+        return self.spell(self.get(column), column)
+
+    def spell(self, value: object, column: str | None) -> str:
+        if isinstance(value, list) and len(value) <= 1:
+            value = value[0] if value else None
+        if isinstance(value, list | dict | bytes):
+            raise self.error(f"{column!r} must hold one text or number, not {quote(str(value))}")
+        if isinstance(value, float | Decimal):
+            return _number(Decimal(str(value)))
+        # Pasted text brings no-break spaces, which would change the model's tokens.
+        return "" if value is None else re.sub("[\u00a0\u202f]", " ", str(value)).strip()
+
+
+def _number(value: Decimal) -> str:
+    if value.is_nan():  # how data frames export a missing value
+        return ""
+    if abs(value.adjusted()) > 100:
+        return str(value)
+    text = f"{value:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
