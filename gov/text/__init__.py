@@ -1,0 +1,1 @@
+"""Plain-text analysis of model output: steps, claims and arithmetic. No torch."""

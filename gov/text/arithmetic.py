@@ -1,0 +1,359 @@
+"""Exact arithmetic on model text: read numbers, evaluate expressions, find false equations.
+
+Nothing here calls `eval`. The checker is one-sided: an equation is false only if no reasonable
+reading makes it true, because repairing a right text costs more than missing a wrong one.
+"""
+
+import operator
+import re
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+NUMBER = r"(?:\d{1,3}(?:,\d{3}(?!\d))++(?:\.\d++)?|\d++(?:\.\d++)?|(?<![\w.])\.\d++)"
+Tree: TypeAlias = "str | tuple[str, Tree, Tree]"
+
+_MAX_LENGTH, _MAX_TOKENS, _MAX_BITS = 1000, 200, 10_000
+_TOKEN = re.compile(rf"{NUMBER}|\S")
+_ARGUMENT = r"\s?(?:\{([^{}]{1,80})\}|(\d))"
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\{,\}|,\\!", ","),
+        (r"\\(?:text|mathrm|textbf|mathbf|mbox|boxed)\{([^{}]{0,80})\}", r" \1"),
+        (r"\\(?:left|right)\b|\\[!$]|[$€£¥₹]", ""),
+        (r"\\[,;: ()\[\]]", " "),
+        (r"\\%", "%"),
+        (r"\\times|\\cdot(?!s)|[×·⋅∗]|\\\*", "*"),
+        (r"\\div|÷", "/"),
+        (r"[−–]", "-"),
+        (r"(?<=[\d)])\*\*(?=[-\d(])|(?<=[\d)]) \*\* ", "^"),
+        (r"\*\*", ""),
+        (r"\^\{([^{}]{1,80})\}", r"^(\1)"),
+        (r"(?<![\d.^])(\d++) ?\\[dt]?frac\{(\d++)\}\{(\d++)\}", r"(\1+\2/\3)"),
+        *[(rf"\\[dt]?frac{_ARGUMENT}{_ARGUMENT}", r"((\1\2)/(\3\4))")] * 2,
+        (r"(?<=[\d)%])[xX] ?(?=[\d(])|(?<=[\w)%]) [xX] (?=[\d(]|\.\d)", " * "),
+    ]
+]
+_SMALL = dict(zip(
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+    .split(), [*range(20), *range(20, 100, 10)], strict=True,
+))  # fmt: skip
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_ONES, _TENS = "|".join(list(_SMALL)[1:10]), "|".join(list(_SMALL)[20:])
+_BELOW_100 = rf"(?:(?:{_TENS})[ -](?:{_ONES})|{'|'.join(_SMALL)})\b"
+_SPELLED = re.compile(
+    rf"\b(?:{_BELOW_100}|(?<![.,])\d{{1,3}}(?:\.\d{{1,6}})?(?= (?:{'|'.join(_SCALES)})\b))"
+    rf"(?: (?:{'|'.join(_SCALES)})\b(?:(?: and)? {_BELOW_100})?){{0,6}}",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def plain(text: str) -> str:
+    """Rewrite LaTeX, markdown and typographic arithmetic with `+ - * / ^`, without currency."""
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def with_digits(text: str) -> str:
+    """Rewrite English number words, such as "twenty-one" or "1.5 million", as digits."""
+
+    def digits(found: re.Match[str]) -> str:
+        total = group = Fraction(0)
+        for word in re.split(r" and |[ -]", found[0].lower()):
+            if word not in _SCALES:
+                group += Fraction(_SMALL.get(word, word))
+            elif _SCALES[word] < 1000:
+                group *= _SCALES[word]
+            else:
+                total, group = total + group * _SCALES[word], Fraction(0)
+        return shortest(_decimal(total + group, 6))
+
+    return _SPELLED.sub(digits, text)
+
+
+def shortest(number: str) -> str:
+    """Drop a numeral's thousands separators and trailing decimal zeros."""
+    whole, _, part = number.replace(",", "").partition(".")
+    return f"{whole or 0}.{part.rstrip('0')}".rstrip(".")
+
+
+def tokenize(expression: str) -> list[str]:
+    """Split an expression into numerals and single characters."""
+    return _TOKEN.findall(plain(expression).translate(str.maketrans("[]{}", "()()")))
+
+
+def parse(tokens: Sequence[str]) -> "Tree | None":
+    """Build `(operator, left, right)` trees over numerals and letters; None if malformed."""
+    if len(tokens) > _MAX_TOKENS:  # which also bounds the recursion
+        return None
+    rest = ["", *reversed(tokens)]
+    binding = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 4}
+
+    def expression(floor: int) -> Tree:
+        left: Tree = (token := rest.pop())
+        if token in ("+", "-"):
+            left = (token, "0", expression(3))
+        elif token == "(":
+            left = expression(1)
+            if rest.pop() != ")":
+                raise ValueError(token)
+        elif not token[-1:].isalnum():
+            raise ValueError(token)
+        while True:
+            implied = rest[-1] == "(" or rest[-1].isalpha()
+            sign = "*" if implied else rest[-1]
+            if binding.get(sign, 0) < floor:
+                return left
+            if not implied:
+                rest.pop()
+            left = (sign, left, expression(binding[sign] + (sign != "^")))
+
+    try:
+        tree = expression(1)
+    except (ValueError, IndexError):
+        return None
+    return tree if rest == [""] else None
+
+
+def evaluate(expression: str) -> Fraction | None:
+    """Return the exact value of a numeric expression; None if malformed, undefined or huge."""
+    tree = parse(tokenize(expression)) if len(expression) <= _MAX_LENGTH else None
+    try:
+        return None if tree is None else _value(tree)
+    except (ValueError, ArithmeticError):
+        return None
+
+
+_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def _value(tree: Tree) -> Fraction:
+    if isinstance(tree, str):
+        return Fraction(tree.replace(",", ""))
+    sign, left, right = tree[0], _value(tree[1]), _value(tree[2])
+    if sign != "^":
+        result: Fraction = _OPERATIONS[sign](left, right)
+    elif right.denominator == 1 and _bits(left) * abs(right) <= _MAX_BITS:
+        result = left**right.numerator
+    else:
+        raise OverflowError(sign)
+    if _bits(result) > _MAX_BITS:
+        raise OverflowError(sign)
+    return result
+
+
+def _bits(value: Fraction) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length())
+
+
+def _decimal(value: Fraction, places: int, grouped: bool = False) -> str:
+    whole, part = divmod(int(abs(value) * 10**places + Fraction(1, 2)), 10**places)
+    digits = f"{'-' * (value < 0)}{whole:{',' * grouped}}"
+    return f"{digits}.{part:0{places}}" if places else digits
+
+
+class FalseEquation(NamedTuple):
+    """`text[start:end]` is a wrong result, and `right` is what belongs there."""
+
+    start: int
+    end: int
+    right: str
+
+
+_WORD = r"[^\W\d_][^\W\d_]*+(?:['’-][^\W\d_]++)?"
+_CLOSER = r"(?:\*\*|\ ?\$(?!\d)|\ ?\\[)\]]|[)}])*+"
+_NEXT_WORD = rf"(?:(?:\\?\ \(?|/|\ ?\\text\{{\ ?){_WORD}{_CLOSER})"
+# A result has ended only once the words after it have: "= 2" may go on as "2 hours 15 minutes",
+# "2 million" or "2 eggs * 6".
+_RESULT = re.compile(
+    rf"""(?<![-<>!=~+*/:])=\ {{0,3}}(?:\*\*|\\boxed\{{)?(?P<money>\\?[$€£]\ ?)?
+    (?P<number>-?{NUMBER})(?P<percent>\ ?\\?%)?{_CLOSER}
+    (?P<words>{_NEXT_WORD}{{0,6}}+)
+    (?:[.,;]{_CLOSER}\s | \ *+\r?\n | 。 | (?<=[^\W\d_])[.!] | (?<=\.\d\d)\.
+      | (?<=[a-z])\ (?=[a-z]{{2}})
+      | (?:(?<=[a-z]\ for)|(?<=[a-z]\ in)|(?<=[a-z]\ on)|(?<=\ the)|(?<=\ after))\ \$?\d)""",
+    re.VERBOSE,
+)
+_CONTEXT, _TAIL, _FRESH = 2000, 120, 20  # characters: looked back, looked ahead, "just" written
+_UNITS = re.compile(rf"(?<=[\d)%])(?:(?: {{0,2}}|/)(?!x\b){_WORD}){{1,4}}+(?= *+(?:[-+*/)]|\Z))")
+_REVERSED_RUN = re.compile(r"(?:[-+*/^()%\d ]|(?<=\d)\.(?![a-zA-Z])|(?<=\d),(?=\d))*+")
+_OTHER_SYSTEM = re.compile(
+    r"\b(?:p?mod|bmod|modul[oau]\w*|base[ -](?:\d|two|eight|sixteen)|binary|octal|hex\w*|xor|gf"
+    r"|congruen\w+|o'clock|clock)\b|\\equiv|≡|z_"
+)
+# Words near an equation that change its value, or say that it is not asserted.
+_MODIFIER = re.compile(
+    r"\b(?:half|halves|twice|double|triple|thirds?|fourths?|fifths?|tenths?|squared?|cubed?|root"
+    r"|sqrt|log|ln|sin|cos|tan|pi|factorial|times|plus|minus|divided|multiplied|negative|point"
+    r"|dozens?|(?:hundred|thousand|[mb]illion|trillion)\w*|lakhs?|crores?|grand|[ap]m|noon"
+    r"|about|around|approx\w*|roughly|nearly|almost|round\w*|nearest|estimated?|remainder"
+    r"|false|wrong|incorrect|not|whether|suppose|assume|claims?|says?|said|wrote|mistake"
+    r"|january|february|march|april|june|july|august|september|october|november|december)\b"
+)
+_OPERAND_BEFORE = re.compile(
+    r"(?:[^\s:=,;.(>]|\d[:,.]|[<>]|\d \w+|\b(?![ai]\b)[a-z] |[^\w\s:=,;.(] |\d "
+    r"|(?:\d|\b[b-z]\b)\S* (?:[a-z]+ )?(?:and|or|with|at|for|in|per|each) "
+    r"|(?<!total )(?<!cost )(?<!profit )(?<!distance )(?<!price )\bof "
+    r"|\b(?:than|by|from|to|over|if|less|as) |\\[a-z]+ )\Z"
+)
+_MEASURES = {
+    unit: (dimension, size)
+    for dimension, sizes in {
+        "time": "second,sec,s=1 minute,min=60 hour,hr,h,mph=3600 day=86400 week=604800 "
+        "month=2592000,2419200,2628000 year=31536000,31449600 decade=315360000",
+        "length": "mm,millimeter=1 cm,centimeter=10 m,meter,metre=1000 km,kilometer=1000000 "
+        "inch,inche=25.4 foot,feet,ft=304.8 yard=914.4 mile=1609344",
+        "mass": "g,gram=1 kg,kilogram=1000 ounce,oz=28.35 pound,lb=453.6 ton=907200",
+        "volume": "tablespoon=1 teaspoon=1/3 cup=16 pint=32 quart=64 gallon=256",
+        "metric volume": "ml,milliliter=1 l,liter,litre=1000",
+        "money": "cent,penny,pennie=1 nickel=5 dime=10 quarter=25 dollar=100",
+        "count": "each=1 pair=2",
+    }.items()
+    for names, _, size in (entry.partition("=") for entry in sizes.split())
+    for unit in names.split(",")
+}
+
+
+def false_equations(text: str) -> list[FalseEquation]:
+    """Find the purely numeric equations whose stated result is definitely wrong."""
+    text += "\n"  # the end of a finished text ends its last result
+    found = (
+        _RESULT.match(text, sign.start(), sign.end() + _TAIL) for sign in re.finditer("=", text)
+    )
+    return [wrong for result in found if result and (wrong := _check(text, result))]
+
+
+def correction(text: str) -> tuple[int, str] | None:
+    """If growing `text` has just completed a false equation, say where to cut and what to write.
+
+    A result is complete at the end of its clause, or a few words on. When generation stops,
+    call once more with a newline appended.
+    """
+    sign = text.rfind("=", -_TAIL)
+    result = _RESULT.match(text, sign) if sign >= 0 else None
+    if result is None or len(text) - result.end() > _FRESH:
+        return None
+    wrong = _check(text, result)
+    return (wrong.start, wrong.right) if wrong else None
+
+
+def _check(text: str, result: re.Match[str]) -> FalseEquation | None:
+    line = text[max(0, result.start() - 200) : result.start()].rpartition("\n")[2]
+    stated, words = result["number"], result["words"].replace("\\text", " ").lower()
+    right = _right_result(line, stated, bool(result["money"]), bool(result["percent"]), words)
+    if right is None:
+        return None
+    context = text[max(0, result.start() - _CONTEXT) : result.end()].lower()
+    in_code = context.count("```") % 2 or line.count("`") % 2
+    if in_code or _OTHER_SYSTEM.search(context):
+        return None
+    return FalseEquation(*result.span("number"), right)
+
+
+@lru_cache(maxsize=1024)  # a stream asks about the same equation after several tokens
+def _right_result(line: str, number: str, money: bool, percent: bool, words: str) -> str | None:
+    """Return the value of the expression that ends `line`, unless `number` may stand for it."""
+    before, expression, units = _left_side(line)
+    value, stated = evaluate(expression), evaluate(number)
+    if value is None or stated is None or value == stated or _bits(value) > 100:
+        return None
+    after = re.findall(_WORD, words)
+    clause = re.split(r"[.!?;] ", before)[-1]
+    if (
+        not re.search(r"[\d)] *[-+*/^]", expression.replace("/100)", ""))
+        or re.search(r"[\d)] *\(|(?<![\d.,])0\d|\d/\d+/\d{4}", expression)  # labels and dates
+        or ("%" in line and re.search(r"[-+] *[\d.]+/100\)", expression.replace("(", ""))
+            and not percent)  # "100 + 10%" is a rise by a tenth
+        or _OPERAND_BEFORE.search(before[-40:])
+        or _MODIFIER.search(" ".join([*clause.split()[-4:], *units, *after]))
+        or any(len(word) == 1 and word != "a" and not (word in units and word in after)
+               for word in [*units, *after[:1]])  # algebra
+        or units[:1] == ["a"] and len(units) == 1
+        or value < 0 <= stated  # a range, or a difference written backwards
+    ):  # fmt: skip
+        return None
+    factors = _unit_factors(expression, units, after, money, "$" in line)
+    places = len(number.partition(".")[2])
+    if factors is None or any(
+        _rounds_to(reading * factor, stated, places, expression)
+        for reading in _readings(expression, value)
+        for factor in factors
+    ):
+        return None
+    if percent and abs(value * 100 - stated) < abs(value - stated):
+        value *= 100
+    if (value * 10**places).denominator > 1:
+        exact = (n for n in range(2 if money else 1, 5) if (value * 10**n).denominator == 1)
+        places = next(exact, max(places, 2))
+    return _decimal(value, places, "," in number or (abs(stated) < 1000 and "," in expression))
+
+
+def _left_side(line: str) -> tuple[str, str, list[str]]:
+    """Split a line into leading prose, the expression that ends it, and that one's unit words."""
+    line = plain(line).lower().rstrip()
+    bare = _UNITS.sub(lambda units: " " * len(units[0]), line)
+    run = (_REVERSED_RUN.match(bare[::-1]) or [""])[0][::-1]
+    # A bullet, or a bracket that opens around the whole equation, is not part of the expression.
+    if len(run) == len(bare):
+        run = re.sub(r"^ *(?:[-*]|\d+\)) ", "", run)
+    run = run.lstrip()
+    if run.startswith("(") and run.count("(") > run.count(")"):
+        run = run[1:]
+    start = len(bare) - len(run)
+    if re.match(r"[-+] ", run):  # subtracted from something that is not a number
+        run = ""
+    expression = re.sub(rf"({NUMBER}) ?%(?! *\d)", r"(\1/100)", run)
+    return line[:start], expression, re.findall(_WORD, line[start:])
+
+
+def _readings(expression: str, value: Fraction) -> Iterator[Fraction]:
+    """Yield the values that a loosely written expression may be meant to have."""
+    yield value
+    terms = re.split(r"(?<=[\d)]) *(?=[-+*/])", expression)
+    spellings = [
+        re.sub(rf"({NUMBER}/{NUMBER})", r"(\1)", expression),  # 6 / 1/2
+        re.sub(r"/(.+)", r"/(\1)", expression),  # 12 / 2 * 3
+        "(" * len(terms) + ")".join(terms) + ")",  # left to right, as a calculator is keyed
+        re.sub(r"(?<=\d)\.(?=\d{3}\b)", "", expression),  # 1.200 for 1,200
+    ]
+    if re.search(r"[-+*/]", rest := expression.partition("- ")[2]):  # "Day 1 - 3 + 4"
+        spellings.append(rest)
+    if re.fullmatch(r"[-+*/01 ]+", expression):
+        binary = evaluate(re.sub(r"\d+", lambda bits: str(int(bits[0], 2)), expression))
+        spellings.append(f"{int(binary or 0):b}")
+    yield from (other for other in map(evaluate, spellings) if other is not None)
+
+
+def _unit_factors(
+    expression: str, units: list[str], after: list[str], money: bool, priced: bool
+) -> set[Fraction] | None:
+    """Return the factors by which units may scale the result; None if they could be anything."""
+    left = {word.removesuffix("s") or word for word in units} | ({"dollar"} if priced else set())
+    right = [word.removesuffix("s") or word for word in after[:2]] + ["dollar"] * money
+    measures = {_MEASURES[word] for word in (*left, *right) if word in _MEASURES}
+    if len(measures) > len({dimension for dimension, _ in measures}):
+        return None
+    counted = {word.removesuffix("s") for word in units} | set(right[:1])
+    if units and len(counted) > 1 and not re.search("[*/]", expression) and right[:1] != ["left"]:
+        plurals = {word for word in (*units, *after[:1]) if word.endswith("s")}
+        if len({word[:-1] for word in plurals} | {units[-1].removesuffix("s")}) > 1:
+            return None  # "2 dogs + 3 birds = 14 legs"
+    factors = {Fraction(10) ** power for power in (0, 2, -2, 3, -3, 6, -6)}  # %, cents, kilo-
+    for dimension, own in (_MEASURES[word] for word in set(right) - left if word in _MEASURES):
+        sizes = [s for d, size in _MEASURES.values() if d == dimension for s in size.split(",")]
+        factors |= {Fraction(a) / Fraction(b) for a in sizes for b in own.split(",")}
+    return factors
+
+
+def _rounds_to(value: Fraction, stated: Fraction, places: int, expression: str) -> bool:
+    error = abs(abs(value) - abs(stated))
+    if error * 10**places < 1 and (stated or abs(value) < 1) and error <= abs(value):
+        return True
+    if value.denominator > 1 and any(round(value, -n) == stated != 0 for n in (1, 2, 3)):
+        return error * 20 < abs(value)
+    # An operand such as 0.33 or 3.14 was itself rounded.
+    return error * 45 < abs(value) and bool(re.search(r"\.\d+[1-46-8]\b", expression))
