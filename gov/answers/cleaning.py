@@ -25,10 +25,11 @@ _MARKUP = [
 ]
 _HEDGING = r"(?:about|around|approximately|roughly|exactly|only|just|maybe|perhaps|possibly)"
 _OPENER = re.compile(
-    rf"^(?:(?:{_HEDGING}|therefore|thus|indeed|simply|equal to)\b,? |[≈~=] ?)+", re.I
+    rf"^(?:(?:{_HEDGING}|I think|therefore|thus|indeed|simply|equal to)\b,? |[≈~=] ?)+", re.I
 )
 _OPTION = re.compile(
-    r"(?i:option |choice )?(?:\(([A-J])\)(?![\w(^])|([A-J])(?:\)|[.:,] |$| (?=because|since|[-(])))"
+    r"(?i:option |choice )?(?:\(([A-J])\)(?![\w(^])|"
+    r"([A-J])(?:\)|[.:,] (?![A-Z]\.)|$| (?=because|since|[-(])))"
     r"|(?i:option|choice) \(?([A-Ja-j])\b\)?|\(([a-j])\)(?:$| (?=\w))"
 )
 _POLAR = re.compile(r"(yes|no|true|false)(?:$|[,.;:!]| (?=because|since|as\b|[-—(]))", re.I)
@@ -39,16 +40,20 @@ _ALTERNATIVE = re.compile(
 )
 _SECOND_OPTION = re.compile(r"[ ,/]*(?:and )?\(?[A-J](?:\)|,|$)")
 _NUMBER_FIRST = re.compile(
-    rf"\+?({QUANTITY}%?)(?:$|[,;:]? \(?(?=[^\W\d_]{{2}}|[mgshlL]\b|a \w)|/(?=[a-z]{{2}})"
-    r"| ?(?=[\u3040-\u9fff])|(?=(?:[ckm]m|[km]g|ml|mph|ft|lbs?|oz|st|nd|rd|th)\b)| [-—] (?=[a-z]{2})"
+    rf"\+?({QUANTITY}%?)"
+    r"(?:$|[,;:]? \(?(?=[^\W\d_]{2}|[mgshlL]\b|a \w)|/(?=[a-z]{2})"
+    r"| ?(?=[\u3040-\u9fff])|(?=(?:[ckm]m|[km]g|ml|mph|ft|lbs?|oz|st|nd|rd|th)\b)"
+    r"| [-—] (?=[a-z]{2})"
     r"| \((?=[^()]*\)$)(?=.*[-+*/=a-z] ))"
 )
 # What follows the first number makes it only a part of the answer.
 _GOES_ON = re.compile(
     r"(?:(?:and|to|out of|in|over|times|plus|minus|divided by) -?\d"
-    r"|[a-z]+,? (?:and )?\d|(?:pi|sqrt|squared|cubed|factorial|sin|cos|tan|log|ln|[AaPp][Mm])\b"
+    r"|(?!(?:as|for|or|not|because|since|after)\b)[a-z]+(?:,| and)? \d"
+    r"|(?:pi|sqrt|squared|cubed|factorial|sin|cos|tan|log|ln|[AaPp][Mm])\b"
     r"|and a half|(?:half|halves|thirds?|fourths?|fifths?)\b|[万亿千百])"
 )
+_UNIT_AFTER_LATEX = re.compile(r"^(.*\\.*[\d}]|.*\\pi)(?: [a-z]{2,}(?:\^[23])?)+$")
 _REASON = re.compile(r",? (?:because|since|which|as it)\b|; | \((?=[a-z]{2,} [a-z]{2})")
 
 
@@ -57,17 +62,22 @@ def unmarked(text: str) -> str:
     for pattern, replacement in _MARKUP:
         text = pattern.sub(replacement, text)
     text = text.strip(' *_"“”„「」:：,;。').rstrip('. *"”')
-    text = text if re.search(r"[\dn]!$", text) and len(text) < 3 else text.rstrip("!！")
+    text = text if text == "n!" else text.rstrip("!！")
     return text[1:-1] if text[:1] + text[-1:] in ("''", "<>") else text
+
+
+def words(text: str) -> list[str]:
+    """Return the words of prose, without variables and LaTeX commands."""
+    return re.findall(r"(?<![\\\w])[^\W\d_]{2,}", text)
 
 
 def clean(stated: str) -> str:
     """Drop units, reasons and decoration. A hedge such as "5 or 6" is kept whole."""
     text = _OPENER.sub("", unmarked(stated[:MAX_LENGTH]))
     left, _, right = text.rpartition("=")
-    if re.fullmatch(r"[A-Za-z] ?|[A-Za-z]{3}[A-Za-z ]*", left) or _is_working(left):
-        if _leading_number(right.strip()):
-            text = right.strip()
+    named = re.fullmatch(r"[A-Za-z] ?|[A-Za-z]{3}[A-Za-z ]*", left)
+    if (named or _is_working(left)) and _leading_number(right.strip()):
+        text = right.strip()
     if option := _OPTION.match(text):
         rest = text[option.end() :]
         if _ALTERNATIVE.search(rest) or _SECOND_OPTION.match(rest):
@@ -76,7 +86,7 @@ def clean(stated: str) -> str:
         return f"({letter.upper()})"
     if polar := _POLAR.match(text):
         return text if _ALTERNATIVE.match(text[polar.end() :].lstrip()) else polar[1]
-    return _leading_number(text) or _REASON.split(text)[0]
+    return _leading_number(text) or _UNIT_AFTER_LATEX.sub(r"\1", _REASON.split(text)[0])
 
 
 def _is_working(left: str) -> bool:
@@ -86,7 +96,7 @@ def _is_working(left: str) -> bool:
 def _leading_number(text: str) -> str | None:
     digits = with_digits(re.sub(r"(?i)^(?:negative|minus) ", "-", text))
     found = _NUMBER_FIRST.match(digits)
-    if not found:
+    if not found or not text:
         return None
     number, rest = found[1], digits[found.end() :]
     if text[0].isalpha() and (rest[:1].isupper() or rest.startswith("of ")):  # "One Direction"

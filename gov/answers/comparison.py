@@ -59,11 +59,8 @@ def _read(answer: str) -> _Reading:
         return _Reading(text, re.sub(r"\b0", "", folded))
     if re.fullmatch(r"\(?[a-z]\)?", folded):
         return _Reading(text, folded.strip("()"), numeric=text.islower())
-    if (
-        re.search(r"[a-z]{3}|[^\W\d_a-zπ]|^[a-z]{2}$", _NOT_PROSE.sub("", folded))
-        or folded.isalpha()
-        and not re.fullmatch(f"π|{_FUNCTION}", folded)
-    ):
+    prose = re.search(r"[a-z]{3}|[^\W\d_a-zπ]", _NOT_PROSE.sub("", folded))
+    if prose or (folded.isalpha() and folded not in ("π", "pi")):
         words = re.findall(r"-?\d+(?:\.\d+)?|[^\s.,;:!?'’\"()。、-]+", folded)
         key = " ".join(words[len(words) > 1 and words[0] in ("the", "a", "an") :])
         return _Reading(text, _SYNONYMS.get(key, key))

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from gov.answers.cleaning import MAX_LENGTH, QUANTITY, clean, unmarked
+from gov.answers.cleaning import MAX_LENGTH, QUANTITY, clean, unmarked, words
 from gov.answers.sentences import results, short_answer
 from gov.answers.statements import extract, visible
 from gov.text.steps import sentence_ends, without_marker
@@ -50,6 +50,8 @@ def conclusion(text: str) -> str | None:
 
 
 def _is_short(reply: str, answer: str) -> bool:
-    words = re.findall(r"(?<![\\\w])[^\W\d_]{2,}", answer)
-    brief = len(words) <= 4 and all(len(word) <= (24 if word.isascii() else 14) for word in words)
+    # A clause in a script without spaces looks like one long word.
+    brief = len(words(answer)) <= 4 and all(
+        len(word) <= (24 if word.isascii() else 14) for word in words(answer)
+    )
     return bool(answer) and brief and not _SENTENCE_WORD.search(reply)

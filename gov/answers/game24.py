@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gov.answers.cleaning import MAX_LENGTH
 from gov.answers.statements import statements, visible
 from gov.text.arithmetic import evaluate, plain, tokenize
+from gov.text.steps import without_marker
 
 _EXPRESSION = re.compile(r"[-+*/^()\[\]{}\d ]++(?:\.\d[-+*/^()\[\]{}\d ]*+)*+")
 
@@ -19,7 +20,9 @@ def solves_24(model_output: str, numbers: Sequence[int]) -> bool:
     lines = reversed(text[-4 * MAX_LENGTH :].splitlines())
     for stated in (*(stated for stated, _ in statements(text)), *lines):
         runs = [
-            run for run in _EXPRESSION.findall(plain(stated)) if re.search(r"\d.*[-+*/^].*\d", run)
+            run
+            for run in _EXPRESSION.findall(plain(without_marker(stated)))
+            if re.search(r"\d.*[-+*/^].*\d", run)
         ]
         if runs:
             expression = max(runs, key=lambda run: len(re.findall(r"\d+", run)))

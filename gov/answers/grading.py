@@ -1,6 +1,6 @@
 """Grade a model's output against a reference."""
 
-from gov.answers.cleaning import MAX_LENGTH
+from gov.answers.cleaning import MAX_LENGTH, clean, words
 from gov.answers.comparison import equivalent
 from gov.answers.conclusions import conclusion
 from gov.answers.statements import extract, visible
@@ -21,4 +21,5 @@ def is_correct(model_output: str, expected: str) -> bool:
         return True
     # A bare answer can look like a sentence or like working: "y = 2x + 3".
     bare = len(reply) <= MAX_LENGTH and next(sentence_ends(reply)) == len(reply)
+    bare = bare and len(words(reply)) <= len(words(clean(reply))) + 2
     return bare and extract(reply) is None and equivalent(reply, reference)

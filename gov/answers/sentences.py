@@ -3,6 +3,7 @@
 import re
 
 from gov.answers.cleaning import QUANTITY, clean, unmarked
+from gov.text.arithmetic import with_digits
 
 _NUMBER = re.compile(rf"(?<![\w.:/^{{-])(?:\d\d?:\d\d(?: ?[AaPp][Mm])?|{QUANTITY}%?)(?![\w:/^}}])")
 # A number after one of these words sets the scene: "after 3 days she has 18".
@@ -33,9 +34,9 @@ def short_answer(sentence: str, working: str = "") -> str | None:
         return None
     if options := {a or b for a, b in _OPTION.findall(text)}:
         return f"({options.pop()})" if len(options) == 1 else None
-    if bold := re.search(r"\*\*([^*]{1,30})\*\*", sentence):
-        if _NUMBER.match(answer := clean(bold[1])):
-            return answer
+    bold = re.search(r"\*\*([^*=]{1,30})\*\*", sentence)
+    if bold and _NUMBER.fullmatch(answer := clean(bold[1])):
+        return answer
     if "=" in text:
         answer = clean(text.rpartition("=")[2])
         return (
@@ -45,6 +46,8 @@ def short_answer(sentence: str, working: str = "") -> str | None:
         return clean(math[1] or math[2])
     if re.search(r"\d [-+*/×] \d", text.rpartition(" is ")[2]):  # unfinished working
         return None
+    if not re.search(r"\d", text):  # "one" is mostly a pronoun
+        text = with_digits(re.sub(r"(?i)(?<![-\w])one\b(?! hundred| thousand)", "", text))
     numbers = {}
     for found in _NUMBER.finditer(text):
         whole = clean(text[found.start() :])  # with its scale: "1.5 million"

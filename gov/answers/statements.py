@@ -4,14 +4,15 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from gov.answers.cleaning import MAX_LENGTH, clean, unmarked
+from gov.answers.cleaning import MAX_LENGTH, clean, unmarked, words
 from gov.answers.sentences import short_answer
 from gov.text.steps import sentence_ends
 
 _THINKING = re.compile(r"<(/?)think(?:ing)?>")
 _MARKER = re.compile(
     r"""(?P<box>\\(?:boxed|fbox)\ ?(?=\{)) | (?P<last>^(?-i:A):|^\#\#\#\#(?!\#)) | <answer>
-    | \b(?:answer(?:\ to\ (?:the|this|that|your)\ \w++)?|(?:correct|right|best)\ (?:option|choice))
+    | \b(?:answer(?:\ to\ (?:the|this|that|your)\ \w++(?:,?\ ["“][^"”\n]{1,200}+["”])?)?
+         |(?:correct|right|best)\ (?:option|choice))
       [*\ ]{0,4}(?:(?:is|would\ be|will\ be|should\ be|must\ be)\b|[:：=])
     | ^[#*\ ]{0,8}(?:final\ )?answer[*\ ]{0,4}$
     | \bantwort(?:\ ist\b|\ lautet\b|:) | \b(?:respuesta\ es|réponse\ est)\b | 答案[是为為:：]""",
@@ -19,7 +20,8 @@ _MARKER = re.compile(
 )
 _SUPPOSED = re.compile(r"\b(?:if|whether|unless|suppose|assume|what) (?:\w+ ){0,3}\Z", re.I)
 _PROSE = re.compile(
-    r"(?:as follows|not\b(?! enough| possible)|correct|incorrect|wrong|right$|reasonable|consistent"
+    r"(?:as follows|not\b(?! enough| possible)|correct|incorrect|wrong|right$|"
+    r"helpful|useful|clear$|reasonable|consistent"
     r"|(?:given|shown|found|obtained|calculated|determined|based|expressed|rounded) \w|below$"
     r"|the following|in (?:the form|terms)|let['’]?s\b|let (?:me|us)\b|to (?:find|solve|get)\b"
     r"|first,|step \d|we (?:need|can|know|first)\b|\[[a-z ]{4,}\]$|\?)",
@@ -49,7 +51,7 @@ def extract(text: str) -> str | None:
         answer = clean(stated)
         if not answer or _PROSE.match(answer) or stated.rstrip("* \n").endswith((":", "?")):
             continue
-        if len(re.findall(r"(?<![\\\w])[^\W\d_]{2,}", answer)) < 3:
+        if len(words(answer)) < 3:
             return answer
         # "Answer:" often opens the working, so a whole sentence counts only at the very end.
         if is_last:
@@ -79,7 +81,10 @@ def statements(text: str) -> Iterator[tuple[str, bool]]:
             opens_list = (
                 re.match(r"(?:\d{1,2}[.)]|[-•]) +\S", body) and "\n" in rest[: rest.find(body)]
             )
-            if not opens_list and "\\boxed" not in stated:
+            opens_working = (
+                marker[0].lower() == "answer:" and "=" in stated and "=" in body[len(stated) :]
+            )
+            if not (opens_list or opens_working) and "\\boxed" not in stated:
                 yield stated, stop > last_line
 
 

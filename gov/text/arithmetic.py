@@ -11,6 +11,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+from gov.text.steps import without_marker
+
 NUMBER = r"(?:\d{1,3}(?:,\d{3}(?!\d))++(?:\.\d++)?|\d++(?:\.\d++)?|(?<![\w.])\.\d++)"
 Tree: TypeAlias = "str | tuple[str, Tree, Tree]"
 
@@ -33,14 +35,13 @@ _REWRITES = [
         (r"\^\{([^{}]{1,80})\}", r"^(\1)"),
         (r"(?<![\d.^])(\d++) ?\\[dt]?frac\{(\d++)\}\{(\d++)\}", r"(\1+\2/\3)"),
         *[(rf"\\[dt]?frac{_ARGUMENT}{_ARGUMENT}", r"((\1\2)/(\3\4))")] * 2,
-        (r"(?<=[\d)%])[xX] ?(?=[\d(])|(?<=[\w)%]) [xX] (?=[\d(]|\.\d)", " * "),
+        (r"(?<=[\d)%])[xX](?: ?(?=\d)| (?=\())|(?<=[\w)%]) [xX] (?=[\d(]|\.\d)", " * "),
     ]
 ]
-_SMALL = dict(zip(
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
-    .split(), [*range(20), *range(20, 100, 10)], strict=True,
-))  # fmt: skip
+_NAMES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
+    ninety"""
+_SMALL = dict(zip(_NAMES.split(), [*range(20), *range(20, 100, 10)], strict=True))
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _ONES, _TENS = "|".join(list(_SMALL)[1:10]), "|".join(list(_SMALL)[20:])
 _BELOW_100 = rf"(?:(?:{_TENS})[ -](?:{_ONES})|{'|'.join(_SMALL)})\b"
@@ -65,7 +66,7 @@ def with_digits(text: str) -> str:
         total = group = Fraction(0)
         for word in re.split(r" and |[ -]", found[0].lower()):
             if word not in _SCALES:
-                group += Fraction(_SMALL.get(word, word))
+                group += _SMALL[word] if word in _SMALL else Fraction(word)
             elif _SCALES[word] < 1000:
                 group *= _SCALES[word]
             else:
@@ -189,21 +190,23 @@ _OTHER_SYSTEM = re.compile(
 _MODIFIER = re.compile(
     r"\b(?:half|halves|twice|double|triple|thirds?|fourths?|fifths?|tenths?|squared?|cubed?|root"
     r"|sqrt|log|ln|sin|cos|tan|pi|factorial|times|plus|minus|divided|multiplied|negative|point"
-    r"|dozens?|(?:hundred|thousand|[mb]illion|trillion)\w*|lakhs?|crores?|grand|[ap]m|noon"
+    r"|dozens?|(?:hundred|thousand|[mb]illion|trillion)\w*|dutzend|tausend|lakhs?|crores?|grand|[ap]m|noon"
     r"|about|around|approx\w*|roughly|nearly|almost|round\w*|nearest|estimated?|remainder"
     r"|false|wrong|incorrect|not|whether|suppose|assume|claims?|says?|said|wrote|mistake"
     r"|january|february|march|april|june|july|august|september|october|november|december)\b"
 )
+# Prose that makes the expression only the end of a longer one: "x - ", "half of ", "3 and ".
 _OPERAND_BEFORE = re.compile(
-    r"(?:[^\s:=,;.(>]|\d[:,.]|[<>]|\d \w+|\b(?![ai]\b)[a-z] |[^\w\s:=,;.(] |\d "
+    r"(?:[^\s:=,;.(]|\d[:,.]|\b(?![ai]\b)[a-z] |[^\w\s:=,;.(] |\d "
     r"|(?:\d|\b[b-z]\b)\S* (?:[a-z]+ )?(?:and|or|with|at|for|in|per|each) "
     r"|(?<!total )(?<!cost )(?<!profit )(?<!distance )(?<!price )\bof "
     r"|\b(?:than|by|from|to|over|if|less|as) |\\[a-z]+ )\Z"
 )
+# Unit word -> its dimension and its sizes, in that dimension's smallest unit.
 _MEASURES = {
     unit: (dimension, size)
     for dimension, sizes in {
-        "time": "second,sec,s=1 minute,min=60 hour,hr,h,mph=3600 day=86400 week=604800 "
+        "time": "second,sec=1 minute,min=60 hour,hr,h,mph=3600 day=86400 week=604800 "
         "month=2592000,2419200,2628000 year=31536000,31449600 decade=315360000",
         "length": "mm,millimeter=1 cm,centimeter=10 m,meter,metre=1000 km,kilometer=1000000 "
         "inch,inche=25.4 foot,feet,ft=304.8 yard=914.4 mile=1609344",
@@ -262,19 +265,11 @@ def _right_result(line: str, number: str, money: bool, percent: bool, words: str
     if value is None or stated is None or value == stated or _bits(value) > 100:
         return None
     after = re.findall(_WORD, words)
-    clause = re.split(r"[.!?;] ", before)[-1]
-    if (
-        not re.search(r"[\d)] *[-+*/^]", expression.replace("/100)", ""))
-        or re.search(r"[\d)] *\(|(?<![\d.,])0\d|\d/\d+/\d{4}", expression)  # labels and dates
-        or ("%" in line and re.search(r"[-+] *[\d.]+/100\)", expression.replace("(", ""))
-            and not percent)  # "100 + 10%" is a rise by a tenth
-        or _OPERAND_BEFORE.search(before[-40:])
-        or _MODIFIER.search(" ".join([*clause.split()[-4:], *units, *after]))
-        or any(len(word) == 1 and word != "a" and not (word in units and word in after)
-               for word in [*units, *after[:1]])  # algebra
-        or units[:1] == ["a"] and len(units) == 1
-        or value < 0 <= stated  # a range, or a difference written backwards
-    ):  # fmt: skip
+    if value < 0 <= stated:  # a range, or a difference written backwards
+        return None
+    if after[:1] == ["hours"] and not units and 12 in (value + stated, value - stated):  # 9 to 5
+        return None
+    if not _is_plain_arithmetic(before, expression, units, after):
         return None
     factors = _unit_factors(expression, units, after, money, "$" in line)
     places = len(number.partition(".")[2])
@@ -292,16 +287,31 @@ def _right_result(line: str, number: str, money: bool, percent: bool, words: str
     return _decimal(value, places, "," in number or (abs(stated) < 1000 and "," in expression))
 
 
+def _is_plain_arithmetic(before: str, expression: str, units: list[str], after: list[str]) -> bool:
+    """Say whether the expression is a whole, asserted calculation with no variable in it."""
+    clause = re.split(r"[.!?;,] ", before)[-1]
+    near = [*clause.split()[-4:], *units, *after]
+    letters = {word for word in (*units, *after[:1]) if len(word) == 1}
+    if units != ["a"]:
+        letters.discard("a")  # "$5 a day"
+    return not (
+        not re.search(r"[\d)] *[-+*/^]", expression.replace("/100)", ""))
+        or re.search(r"[\d)] *\(|(?<![\d.,])0\d|\d/\d+/\d{4}", expression)  # labels and dates
+        or re.search(r"[-+] *\([\d.]+/100\)(?! *\*)", expression)  # "80 + 10%" is 88
+        or ("=" not in clause and re.search(r"\d *[+*] *\d", clause))  # it began earlier
+        or letters - (set(units) & set(after) & set(_MEASURES))
+        or _OPERAND_BEFORE.search(before[-40:])
+        or _MODIFIER.search(" ".join(near))
+    )
+
+
 def _left_side(line: str) -> tuple[str, str, list[str]]:
     """Split a line into leading prose, the expression that ends it, and that one's unit words."""
-    line = plain(line).lower().rstrip()
+    line = plain(without_marker(line)).lower().rstrip()
     bare = _UNITS.sub(lambda units: " " * len(units[0]), line)
     run = (_REVERSED_RUN.match(bare[::-1]) or [""])[0][::-1]
-    # A bullet, or a bracket that opens around the whole equation, is not part of the expression.
-    if len(run) == len(bare):
-        run = re.sub(r"^ *(?:[-*]|\d+\)) ", "", run)
     run = run.lstrip()
-    if run.startswith("(") and run.count("(") > run.count(")"):
+    if run.startswith("(") and run.count("(") > run.count(")"):  # it encloses the whole equation
         run = run[1:]
     start = len(bare) - len(run)
     if re.match(r"[-+] ", run):  # subtracted from something that is not a number
@@ -332,18 +342,18 @@ def _unit_factors(
     expression: str, units: list[str], after: list[str], money: bool, priced: bool
 ) -> set[Fraction] | None:
     """Return the factors by which units may scale the result; None if they could be anything."""
-    left = {word.removesuffix("s") or word for word in units} | ({"dollar"} if priced else set())
-    right = [word.removesuffix("s") or word for word in after[:2]] + ["dollar"] * money
-    measures = {_MEASURES[word] for word in (*left, *right) if word in _MEASURES}
+    left = {word.removesuffix("s") for word in units} | ({"dollar"} if priced else set())
+    right = {word.removesuffix("s") for word in after[:2]} | ({"dollar"} if money else set())
+    measures = {_MEASURES[word] for word in left | right if word in _MEASURES}
     if len(measures) > len({dimension for dimension, _ in measures}):
         return None
-    counted = {word.removesuffix("s") for word in units} | set(right[:1])
-    if units and len(counted) > 1 and not re.search("[*/]", expression) and right[:1] != ["left"]:
-        plurals = {word for word in (*units, *after[:1]) if word.endswith("s")}
-        if len({word[:-1] for word in plurals} | {units[-1].removesuffix("s")}) > 1:
-            return None  # "2 dogs + 3 birds = 14 legs"
+    # "2 dogs + 3 birds = 14 legs" and "3 boxes * 2 = 72 eggs" leave a rate unsaid.
+    things = {word for word in units if word.endswith("s")}
+    counted = things | {word for word in after[:1] if word.endswith("s")}
+    if len(counted) > 1 and (len(units) == 1 or not re.search("[*/]", expression)):
+        return None
     factors = {Fraction(10) ** power for power in (0, 2, -2, 3, -3, 6, -6)}  # %, cents, kilo-
-    for dimension, own in (_MEASURES[word] for word in set(right) - left if word in _MEASURES):
+    for dimension, own in (_MEASURES[word] for word in right - left if word in _MEASURES):
         sizes = [s for d, size in _MEASURES.values() if d == dimension for s in size.split(",")]
         factors |= {Fraction(a) / Fraction(b) for a in sizes for b in own.split(",")}
     return factors
@@ -351,7 +361,7 @@ def _unit_factors(
 
 def _rounds_to(value: Fraction, stated: Fraction, places: int, expression: str) -> bool:
     error = abs(abs(value) - abs(stated))
-    if error * 10**places < 1 and (stated or abs(value) < 1) and error <= abs(value):
+    if error * 10**places < 1 and error <= abs(value):  # rounded up or down
         return True
     if value.denominator > 1 and any(round(value, -n) == stated != 0 for n in (1, 2, 3)):
         return error * 20 < abs(value)

@@ -30,9 +30,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_OPPOSITES = [
-    [side.split() for side in pair.split("/")]
-    for pair in """more greater larger bigger higher/less fewer smaller lower; older/younger;
+_PAIRS = """more greater larger bigger higher/less fewer smaller lower; older/younger;
     most greatest largest biggest highest maximum/least fewest smallest lowest minimum;
     taller longer/shorter; tallest longest/shortest; oldest/youngest newest; faster/slower;
     fastest/slowest; heavier/lighter; heaviest/lightest; after later/before earlier; above/below;
@@ -40,21 +38,22 @@ _OPPOSITES = [
     hotter warmer/colder cooler; rightward/leftward; rightmost/leftmost; north/south; east/west;
     forward/backward; increase increases increased/decrease decreases decreased; positive/negative;
     win wins won/lose loses; profit gain/loss; even/odd; add/subtract; multiply/divide;
-    enable/disable; ascending/descending; clockwise/counterclockwise""".split(";")
-]
+    enable/disable; ascending/descending; clockwise/counterclockwise"""
+_OPPOSITES = [[side.split() for side in pair.split("/")] for pair in _PAIRS.split(";")]
 _POLES = {word: low[0] for _, low in _OPPOSITES for word in low}
 _COMPARATIVES = {word: low[0] for high, low in _OPPOSITES for word in high + low}
-_PLACES = _words("after before above below rightward leftward north south east west")
-_VERBS = _words(
-    """than beat beats defeated defeats gave gives owes owed paid pays loves likes follows followed
+_RELATIONS = _words("than above below rightward leftward north south east west")
+_LINKS = _words(
+    """beat beats defeated defeats gave gives owes owed paid pays loves likes follows followed
     precedes implies causes caused chased chases told tells lent lends exceeds outranks father
-    mother parent son daughter child behind ahead"""
+    mother parent son daughter child behind ahead before after"""
 )
 _NEGATIONS = _words(
     """not no never none neither nobody nothing cannot false incorrect untrue invalid impossible
     wrong isnt arent wasnt werent dont doesnt didnt cant couldnt wont wouldnt shouldnt hasnt havent
     hadnt mustnt nicht kein keine nie nein falsch"""
 )
+_PRONOUNS = _words("he she they i you him her them")
 _FILLERS = _words(
     """a an the so thus therefore hence then since because and but that this we know it is are was
     were be must has have had of to than in on at as now first next also if means clearly not"""
@@ -93,7 +92,7 @@ _REWRITES = [
         (r"(?<=\d)(?: [a-z]{2,20}){1,3}(?= ?[-+*/=] ?[\d(])", ""),  # units inside an equation
     ]
 ]  # fmt: skip
-_PRONOUN = re.compile(r"\b(each|every|the|this|that|which|no|any) one\b")
+_PRONOUN = re.compile(r"\b(each|every|the|this|that|which|no|any) one\b|\bone (?=of\b)")
 _OPTION = re.compile(
     r"(?<![\w)])\(([a-j])\)|^([a-j])\W*+\Z|\b(?:option|choice) ([a-j])\b"
     r"|\b(?:answer|option|choice)(?: is)?[: ]{1,4}([b-h]\b|a(?! \w))(?!\w)"
@@ -127,10 +126,10 @@ def claim(text: str) -> Claim:
 def _math_runs(tokens: list[str]) -> Iterator[list[str]]:
     """Yield each lone number, and each stretch of numbers and variables joined by signs."""
     run: list[str] = []
-    for last, token, following in zip(["."] + tokens, tokens, tokens[1:] + ["."], strict=False):
+    for last, token, following in zip([".", *tokens], tokens, [*tokens[1:], "."], strict=False):
         number = token[-1].isdigit()
         variable = len(token) == 1 and token.isalpha() and bool({last, following} & _SIGNS)
-        belongs = number or variable or token in _SIGNS or token in "()"
+        belongs = number or variable or token in _SIGNS or token in "()%"
         if run and (not belongs or (number and last[-1].isalnum())):
             yield run
             run = []
@@ -144,6 +143,7 @@ def _canonical(run: list[str]) -> str:
     for is_sign, group in groupby(run, "=".__eq__):
         side = list(group)
         # Brackets around prose are punctuation.
+        side = [part for token in side for part in (("/", "100") if token == "%" else (token,))]
         opened = side.count("(") - side.count(")")
         side = side[opened > 0 and side[0] == "(" : len(side) - (side[-1] == "(" or opened < 0)]
         if side and not is_sign:
@@ -171,17 +171,18 @@ def _spelling(tree: Tree) -> str:
 
 def _relation(words: list[str]) -> tuple[str, ...]:
     """Return the two sides of the first one-way relation, as in "the owl is left of the jay"."""
+    if route := re.search(r"\bfrom (?:the )?(\w++) to (?:the )?(\w+)", " ".join(words)):
+        return route.groups()
+    words = [word for word in words if word in _RELATIONS or word not in _FILLERS]
+    # An everyday word relates two things only when the step says little else.
+    linked = len(words) == 3 and (words[1] in _LINKS or words[1].endswith("ed"))
+    if linked and all(word.isalpha() and word not in _PRONOUNS for word in words):
+        return (words[0], words[2])
     for index, word in enumerate(words):
-        if (
-            word in _VERBS
-            or word in _PLACES
-            or (word == "to" and "from" in words[index - 2 : index])
-        ):
+        if word in _RELATIONS:
             left, right = (
-                [w for w in side if w not in _FILLERS and w not in _COMPARATIVES]
+                [other for other in side if other not in _COMPARATIVES]
                 for side in (words[:index], words[index + 1 :])
             )
-            if not (left and right):
-                break
-            return (left[-1] if word == "to" else left[0], right[0])
+            return (left[0], right[0]) if left and right else ()
     return ()

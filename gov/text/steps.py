@@ -25,8 +25,10 @@ _ABBREVIATION = re.compile(
 _WEAK_ABBREVIATION = re.compile(
     r"\b(?:[ap]\.m|etc|No|lbs?|oz|ft|sq|hrs?|min|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|U\.S)\Z"
 )
-_INITIAL = re.compile(r"(?:^|\b[A-Z][a-z]+ |\b[A-Z]\. ?|\b(?:by|is) (?=[F-W]))[A-Z]\Z")
-_LABEL = re.compile(r"\b(?:Option|Choice|Answer|Plan|Train|Car|Point|Team|Box) [A-Z]\Z")
+_INITIAL = re.compile(r"(?:^|\b[A-Z][a-z]+\.? |\b[A-Z]\. ?|\b(?:by|is) (?=[F-W]))[A-Z]\Z")
+_LABEL = re.compile(
+    r"\b(?:Option|Choice|Answer|Plan|Train|Car|Point|Team|Box|So|Then|Thus) [A-Z]\Z"
+)
 _NEXT = re.compile(r"[^\S\n]*+(.{0,7})")
 _DISPLAY = ("$$", "\\[", "\\begin{")
 _LEAD_IN = re.compile(
