@@ -1,0 +1,1 @@
+"""Where tokens and embeddings come from."""

@@ -1,0 +1,1 @@
+"""The tuned CPU path: numba kernels, and the layers that call them."""

@@ -1,0 +1,92 @@
+"""Continuous batching: each step is one forward pass over every branch that is running."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from gov.backends.local.entropy import summarise
+from gov.backends.local.flat import FlatRunner
+from gov.backends.local.scheduler import Row, Scheduler, Span
+from gov.backends.local.stock import StockRunner
+from gov.backends.protocol import Codec, Generation, Request, Token
+from gov.backends.sampling import draw
+
+
+class Engine:
+    """The local backend. `build_engine` makes one."""
+
+    def __init__(
+        self,
+        codec: Codec,
+        scheduler: Scheduler,
+        runners: tuple[FlatRunner | None, StockRunner | None],
+        identity: Mapping[str, str],
+    ) -> None:
+        self.codec, self.scheduler, self.identity = codec, scheduler, identity
+        self.computed_tokens = 0  # that really passed through the model, prompts included
+        self.flat, self.stock = runners
+        self._rows: dict[int, Row] = {}
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._rows) < self.scheduler.limits.rows
+
+    def submit(self, request: Request) -> Generation:
+        ids = array("i", [*request.prompt, *(token.id for token in request.prefix)])
+        if not (ids and 0 < request.max_tokens <= self.codec.context - len(ids)):
+            raise ValueError("a request needs a prompt, and a reply that fits the context")
+        row = Row(Generation(request), ids)
+        self._rows[id(row.generation)] = row
+        self.scheduler.waiting.append(row)
+        return row.generation
+
+    def cancel(self, generation: Generation) -> None:
+        generation.stop = generation.stop or "cancelled"
+        if row := self._rows.pop(id(generation), None):
+            self.scheduler.remove(row)
+
+    @torch.inference_mode()
+    def step(self) -> list[Generation]:
+        try:
+            self.scheduler.admit()
+            self._forward(self.scheduler.plan())
+            self.scheduler.finish_pass()
+            for row in self.scheduler.running:
+                self._advance(row)
+        except BaseException:
+            self.scheduler.forget()  # a pass that broke off leaves slots half written
+            raise
+        stopped = [row.generation for row in self.scheduler.running if row.generation.stop]
+        for generation in stopped:
+            self.cancel(generation)
+        return stopped
+
+    def _forward(self, spans: Sequence[Span]) -> None:
+        reach = self.scheduler.limits.reach
+        # Sorted, so that rows with a shared prefix are neighbours in the attention kernel.
+        near = sorted((s for s in spans if len(s.ids) <= reach), key=lambda s: s.slots.tobytes())
+        far = [span for span in spans if len(span.ids) > reach]
+        for runner, group in ((self.flat, near), (self.stock, far)):
+            if runner and group:
+                slots = [slot for s in group for slot in s.slots[len(s.slots) - s.predictions :]]
+                predicted = zip(slots, summarise(runner.logits(group)), strict=True)
+                self.scheduler.pool.following.update(predicted)
+                self.computed_tokens += sum(len(span.ids) - span.start for span in group)
+
+    def _advance(self, row: Row) -> None:
+        """Draw tokens for as long as the pool knows what follows, whichever row computed it."""
+        generation, request = row.generation, row.generation.request
+        while not generation.stop:
+            self.scheduler.attach(row)
+            known = len(row.slots) == len(row.ids)
+            if not (known and (source := self.scheduler.pool.following.get(row.slots[-1]))):
+                return
+            token = draw(source, request.sampling, request.seed, len(generation.tokens))
+            text = self.codec.piece(generation.tokens, token)
+            generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
+            row.ids.append(token)
+        reply = row.slots[len(request.prompt) :]
+        in_reach = len(row.slots) <= self.scheduler.limits.reach
+        if generation.stop == "end" and self.flat and reply and in_reach:
+            generation.state = self.flat.state(reply)

@@ -1,0 +1,34 @@
+"""Reduces logits, on their device, to what a search needs: entropy and the likeliest tokens."""
+
+import torch
+
+from gov.backends.sampling import TOP, Distribution
+
+_BLOCK = 64
+_CPU_ROWS = 4  # at a time, so that the passes over a vocabulary stay in the cache
+
+
+def summarise(logits: torch.Tensor) -> list[Distribution]:
+    """One small copy to the host; the logits stay where they are."""
+    if not len(logits):
+        return []
+    parts = logits.split(_CPU_ROWS if logits.device.type == "cpu" else len(logits))
+    table = torch.cat([_reduce(part) for part in parts]).cpu().numpy()
+    top = table.shape[1] // 2
+    ids = table[:, 1 + top :].astype("int32")
+    return [Distribution(float(row[0]), i, row[1 : 1 + top]) for row, i in zip(table, ids, strict=True)]
+
+
+def _reduce(logits: torch.Tensor) -> torch.Tensor:
+    """(rows, vocabulary) to rows of entropy, top log-probabilities and their ids, in float32."""
+    # The floor keeps a banned token's 0 * -inf, and slow subnormal numbers, out of the sum.
+    logprobs = logits.float().log_softmax(-1).clamp_(min=-70)
+    entropy = -(logprobs.exp() * logprobs).sum(-1, keepdim=True)
+    if logits.shape[-1] % _BLOCK or logits.shape[-1] < _BLOCK * TOP:
+        top, ids = logprobs.topk(min(TOP, logits.shape[-1]))
+    else:  # the best tokens lie in the blocks with the best maxima, which are far quicker to find
+        blocks = logprobs.unflatten(-1, (-1, _BLOCK)).amax(-1).topk(TOP).indices
+        near = (blocks[..., None] * _BLOCK + torch.arange(_BLOCK, device=logits.device)).flatten(1)
+        top, chosen = logprobs.gather(1, near).topk(TOP)
+        ids = near.gather(1, chosen)
+    return torch.cat([entropy, top, ids.float()], 1)

@@ -1,0 +1,35 @@
+"""The tensors behind the slots."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class SlotStorage:
+    """Keys and values for every layer, made when a layer first shows its shape."""
+
+    def __init__(self, capacity: int, dtype: torch.dtype, device: torch.device) -> None:
+        self.capacity, self.dtype, self.device = capacity, dtype, device
+        self._layers: dict[int, torch.Tensor] = {}
+
+    def layer(self, index: int, heads: int, size: int) -> torch.Tensor:
+        """(kv heads, slots, key and value, head size)"""
+        if index not in self._layers:
+            self._layers[index] = self.allocate(heads, self.capacity, 2, size)
+        return self._layers[index]
+
+    def allocate(self, *shape: int) -> torch.Tensor:
+        if self.device.type != "cpu":
+            return torch.empty(shape, dtype=self.dtype, device=self.device)
+        from gov.backends.local.cpu.simd import aligned
+
+        # numpy asks for huge pages and torch does not; scattered slots need them.
+        words = aligned(shape, np.dtype(f"int{8 * self.dtype.itemsize}"))
+        return torch.from_numpy(words).view(self.dtype)
+
+
+def slot_bytes(config: Any, dtype: torch.dtype) -> int:
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return int((2 * config.num_hidden_layers * heads * size + config.hidden_size) * dtype.itemsize)

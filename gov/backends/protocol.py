@@ -1,0 +1,109 @@
+"""What a search may ask of a model, and what it gets back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from gov.backends.sampling import GREEDY, Distribution, Sampling
+
+Stop = Literal["end", "length", "until", "cancelled"]
+Message = Mapping[str, str]
+
+
+class Token(NamedTuple):
+    """One token of a reply. `source` is None for a token that a check wrote."""
+
+    id: int
+    text: str  # empty for an end token, and until a character that spans tokens is complete
+    source: Distribution | None
+
+    @property
+    def entropy(self) -> float:
+        return self.source.entropy if self.source else 0.0
+
+    @property
+    def logprob(self) -> float:
+        return float(self.source.logprobs[self.source.ids == self.id][0]) if self.source else 0.0
+
+
+def text_of(tokens: Sequence[Token]) -> str:
+    return "".join([token.text for token in tokens])
+
+
+@dataclass(frozen=True)
+class Request:
+    """Continue `prefix`, the reply so far to `prompt`."""
+
+    prompt: tuple[int, ...]
+    max_tokens: int
+    prefix: tuple[Token, ...] = ()
+    sampling: Sampling = GREEDY
+    seed: int = 0
+    until: Callable[[str, Sequence[Token]], bool] | None = None  # given the whole reply so far
+
+
+@dataclass
+class Generation:
+    """A request's reply as it grows. `tokens` and `text` include the prefix."""
+
+    request: Request
+    tokens: list[Token] = field(init=False)
+    text: str = field(init=False)
+    stop: Stop | None = None
+    state: np.ndarray | None = None  # of a finished reply: its mean and last hidden states
+
+    def __post_init__(self) -> None:
+        self.tokens = list(self.request.prefix)
+        self.text = text_of(self.tokens)
+
+    @property
+    def cost(self) -> int:
+        return len(self.tokens) - len(self.request.prefix)
+
+    def append(self, token: Token, *, is_end: bool) -> None:
+        self.tokens.append(token)
+        self.text += token.text
+        if is_end:
+            self.stop = "end"
+        elif self.request.until and self.request.until(self.text, self.tokens):
+            self.stop = "until"
+        elif self.cost >= self.request.max_tokens:
+            self.stop = "length"
+
+
+class Codec(Protocol):
+    """Text to tokens and back."""
+
+    context: int  # the most tokens in a prompt and its reply together
+    end_ids: frozenset[int]
+    has_template: bool
+
+    def encode_chat(self, messages: Sequence[Message]) -> tuple[int, ...]: ...
+
+    def encode_after(self, reply: Sequence[Token], text: str) -> list[Token]: ...
+
+    def piece(self, reply: Sequence[Token], token_id: int) -> str: ...
+
+
+class Backend(Protocol):
+    """Decodes many requests together, a step at a time."""
+
+    @property
+    def codec(self) -> Codec: ...
+
+    @property
+    def identity(self) -> Mapping[str, str]:
+        """Everything besides the request that determines a generation."""
+
+    @property
+    def has_room(self) -> bool:
+        """Whether more requests would make a step more efficient."""
+
+    def submit(self, request: Request) -> Generation: ...
+
+    def step(self) -> list[Generation]:
+        """Do one forward pass, and give the generations that stopped."""
+
+    def cancel(self, generation: Generation) -> None: ...

@@ -1,0 +1,43 @@
+"""Draws a token from the head of a distribution, the same way for every backend and search."""
+
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from gov.validated import Validated
+
+TOP = 20  # tokens kept of each distribution
+
+
+class Distribution(NamedTuple):
+    """The raw next-token distribution: its whole entropy in nats, and its head, likeliest first."""
+
+    entropy: float
+    ids: np.ndarray
+    logprobs: np.ndarray
+
+
+class Sampling(Validated):
+    temperature: float = Field(0.7, ge=0, le=2)
+    top_k: int = Field(TOP, ge=1, le=TOP)
+    top_p: float = Field(1.0, gt=0, le=1)
+
+
+GREEDY = Sampling(temperature=0)
+
+
+def derive_seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())
+
+
+def draw(source: Distribution, sampling: Sampling, seed: int, position: int) -> int:
+    """The token at `position` of the reply. It depends on no batch and on no earlier draw."""
+    if sampling.temperature == 0:
+        return int(source.ids[0])
+    logprobs = source.logprobs[: sampling.top_k].astype(np.float64)
+    mass = np.exp((logprobs - logprobs[0]) / sampling.temperature).cumsum()
+    last = min(int(mass.searchsorted(sampling.top_p * mass[-1])), len(mass) - 1)
+    point = derive_seed(seed, position) / 2**64 * mass[last]
+    return int(source.ids[min(int(mass.searchsorted(point)), last)])
