@@ -11,7 +11,18 @@ T = TypeVar("T")
 
 
 def load(loader: Callable[..., T], name: str, **options: Any) -> T:
-    """Call `loader(name, ...)`. What is cached is used without asking the network."""
+    """Call `loader(name, ...)`. Downloads show their progress; reading from disk is silent."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    before = set_tqdm_hook(lambda make, args, flags: make(*args, **flags | {"disable": True}))
+    try:
+        return _load(loader, name, **options)
+    finally:
+        set_tqdm_hook(before)
+
+
+def _load(loader: Callable[..., T], name: str, **options: Any) -> T:
+    """What is cached is used without asking the network."""
     try:
         return loader(name, local_files_only=True, **options)
     except (OSError, ValueError) as error:
@@ -27,7 +38,9 @@ def load(loader: Callable[..., T], name: str, **options: Any) -> T:
 def revision(name: str) -> str:
     """The commit of a cached hub model, or a digest of a folder's file sizes and times."""
     if Path(name).is_dir():
-        files = sorted((f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in Path(name).iterdir())
+        files = sorted(
+            (f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in Path(name).iterdir()
+        )
         return hashlib.sha1(repr(files).encode()).hexdigest()
     from huggingface_hub import try_to_load_from_cache
 
@@ -36,7 +49,9 @@ def revision(name: str) -> str:
 
 def _cause(error: Exception) -> str:
     if "trust_remote_code" in str(error):
-        return "it needs its own code to run; load it yourself and pass it to Reasoner if you trust it"
+        return (
+            "it needs its own code to run; load it yourself and pass it to Reasoner if you trust it"
+        )
     return first_line(error)
 
 
@@ -51,7 +66,9 @@ def _check_reachable(name: str) -> None:
     except (errors.HFValidationError, errors.HfHubHTTPError) as error:
         if (status := getattr(getattr(error, "response", None), "status_code", 404)) >= 429:
             raise InputError(f"cannot download {name}: the hub answered {status}") from error
-        raise InputError(f"unknown model {name!r}: no such folder, and the hub offers none") from error
+        raise InputError(
+            f"unknown model {name!r}: no such folder, and the hub offers none"
+        ) from error
     except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
         raise InputError(
             f"{name} is not downloaded, and there is no network: {first_line(error)}"

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-import numpy as np
-
 from gov.backends.sampling import GREEDY, Distribution, Sampling
 
 Stop = Literal["end", "length", "until", "cancelled"]
@@ -52,7 +50,6 @@ class Generation:
     tokens: list[Token] = field(init=False)
     text: str = field(init=False)
     stop: Stop | None = None
-    state: np.ndarray | None = None  # of a finished reply: its mean and last hidden states
 
     def __post_init__(self) -> None:
         self.tokens = list(self.request.prefix)
@@ -100,6 +97,13 @@ class Backend(Protocol):
     @property
     def has_room(self) -> bool:
         """Whether more requests would make a step more efficient."""
+
+    @property
+    def computed_tokens(self) -> int:
+        """Those that really passed through the model so far, prompts included."""
+
+    def forget(self) -> None:
+        """Drop cached prefixes, so that what is timed next gains nothing from what ran before."""
 
     def submit(self, request: Request) -> Generation: ...
 

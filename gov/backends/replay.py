@@ -17,7 +17,7 @@ FORMAT = 1  # part of every key: raise it when the engine or the sampler would g
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS replies (key BLOB, ids BLOB, texts TEXT, sources BLOB, state BLOB);
+CREATE TABLE IF NOT EXISTS replies (key BLOB, ids BLOB, texts TEXT, sources BLOB);
 CREATE INDEX IF NOT EXISTS replies_by_key ON replies (key);
 """
 
@@ -29,18 +29,30 @@ class Replay:
     seed. So a stored reply serves any request that runs along it, wherever that starts or stops.
     """
 
-    def __init__(self, inner: Backend, path: Path) -> None:
+    def __init__(self, inner: Backend, path: Path, *, read: bool = True) -> None:
         self.codec, self.identity = inner.codec, inner.identity
         self.replayed_tokens = 0
-        self._inner = inner
+        self._inner, self._read = inner, read
         self._ready: list[Generation] = []
         self._live: dict[int, tuple[Generation, Generation]] = {}  # ours and the inner one
+        # Nothing tells one model in memory from another, so its store is a temporary one.
+        name = path if self.identity.get("revision") else ""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._store = sqlite3.connect(path, timeout=60, isolation_level=None)
+            self._store = sqlite3.connect(name, timeout=60, isolation_level=None)
             self._store.executescript(_SCHEMA)
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"cannot keep generations in {path}: {error}") from error
+
+    @property
+    def computed_tokens(self) -> int:
+        return self._inner.computed_tokens
+
+    def forget(self) -> None:
+        self._inner.forget()
+
+    def close(self) -> None:
+        self._store.close()
 
     @property
     def has_room(self) -> bool:
@@ -48,13 +60,16 @@ class Replay:
 
     def submit(self, request: Request) -> Generation:
         generation = Generation(request)
-        self._replay(generation)
+        if self._read:
+            self._replay(generation)
         self.replayed_tokens += generation.cost
         if generation.stop:
             self._ready.append(generation)
         else:
             left = request.max_tokens - generation.cost
-            inner = self._inner.submit(replace(request, prefix=(*generation.tokens,), max_tokens=left))
+            inner = self._inner.submit(
+                replace(request, prefix=(*generation.tokens,), max_tokens=left)
+            )
             self._live[id(inner)] = generation, inner
         return generation
 
@@ -72,27 +87,26 @@ class Replay:
                 self._finish(inner)
 
     def _key(self, request: Request) -> bytes:
-        drawn = [request.sampling.model_dump(), request.seed] if request.sampling.temperature else []
+        drawn = (
+            [request.sampling.model_dump(), request.seed] if request.sampling.temperature else []
+        )
         parts = [FORMAT, sorted(self.identity.items()), request.prompt, drawn]
         return hashlib.sha256(json.dumps(parts).encode()).digest()
 
     def _replay(self, generation: Generation) -> None:
-        query = "SELECT ids, texts, sources, state FROM replies WHERE key = ? ORDER BY rowid"
+        query = "SELECT ids, texts, sources FROM replies WHERE key = ? ORDER BY rowid"
         # A reply is stored after those that it continues, so one pass in order chains them.
-        for ids, texts, sources, state in self._store.execute(query, [self._key(generation.request)]):
+        for ids, texts, sources in self._store.execute(query, [self._key(generation.request)]):
             if not ids.startswith(_id_bytes(generation.tokens)):
                 continue
             for token in _stored_tokens(ids, json.loads(texts), sources, len(generation.tokens)):
                 generation.append(token, is_end=token.id in self.codec.end_ids)
-                if generation.stop == "end" and state:
-                    generation.state = np.frombuffer(state, np.float32)
                 if generation.stop:
                     return
 
     def _finish(self, inner: Generation) -> Generation:
         ours, _ = self._live.pop(id(inner))
-        ours.tokens, ours.text = inner.tokens, inner.text
-        ours.stop, ours.state = inner.stop, inner.state
+        ours.tokens, ours.text, ours.stop = inner.tokens, inner.text, inner.stop
         if new := inner.tokens[len(inner.request.prefix) :]:
             sources = [[s.entropy, *s.ids, *s.logprobs] for token in new if (s := token.source)]
             row = (
@@ -100,9 +114,10 @@ class Replay:
                 _id_bytes(inner.tokens),
                 json.dumps([token.text for token in new]),
                 np.array(sources, np.float32).tobytes(),
-                None if inner.state is None else inner.state.tobytes(),
             )
-            self._store.execute("INSERT INTO replies VALUES (?, ?, ?, ?, ?)", row)
+            self._store.execute(
+                "INSERT INTO replies (key, ids, texts, sources) VALUES (?, ?, ?, ?)", row
+            )
         return ours
 
 

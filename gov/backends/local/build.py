@@ -1,7 +1,6 @@
 """Loads a model, and sets the engine up for it and for this machine."""
 
 import copy
-import uuid
 from typing import Any
 
 import torch
@@ -36,7 +35,7 @@ def build_engine(
         model = load_model(name)
         revision = hub.revision(name)
     else:
-        name, revision = model.name_or_path, f"loaded-{uuid.uuid4().hex}"
+        name, revision = model.name_or_path, ""  # its weights may have been changed
         device = model.device if options.device == "auto" else choose_device(options.device)
         model = _twin(model)
     if tokenizer is None and not name:
@@ -50,7 +49,9 @@ def build_engine(
     config = model.config.get_text_config()
     context = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
     reach = flat_reach(model)
-    precision = _choose_precision(model, options.precision, reach, revision == int8_revision)
+    precision = _choose_precision(
+        model, options.precision, reach, bool(revision) and revision == int8_revision
+    )
     dtype = torch.bfloat16 if precision == "int8" else getattr(torch, precision)
     on_cpu = device.type == "cpu"
     if reach and on_cpu and precision != "float32":
@@ -98,7 +99,11 @@ def _twin(model: Any) -> Any:
 
 def _choose_precision(model: Any, asked: str, reach: int, int8_passed: bool) -> str:
     own = str(model.dtype).removeprefix("torch.")
-    if model.device.type == "cpu" and reach and (asked == "int8" or (asked == "auto" and int8_passed)):
+    if (
+        model.device.type == "cpu"
+        and reach
+        and (asked == "int8" or (asked == "auto" and int8_passed))
+    ):
         from gov.backends.local.cpu.packing import supports_int8
 
         if supports_int8(model):

@@ -24,13 +24,16 @@ class Engine:
         identity: Mapping[str, str],
     ) -> None:
         self.codec, self.scheduler, self.identity = codec, scheduler, identity
-        self.computed_tokens = 0  # that really passed through the model, prompts included
+        self.computed_tokens = 0
         self.flat, self.stock = runners
         self._rows: dict[int, Row] = {}
 
     @property
     def has_room(self) -> bool:
         return len(self._rows) < self.scheduler.limits.rows
+
+    def forget(self) -> None:
+        self.scheduler.forget()
 
     def submit(self, request: Request) -> Generation:
         ids = array("i", [*request.prompt, *(token.id for token in request.prefix)])
@@ -55,7 +58,7 @@ class Engine:
             for row in self.scheduler.running:
                 self._advance(row)
         except BaseException:
-            self.scheduler.forget()  # a pass that broke off leaves slots half written
+            self.forget()  # a pass that broke off leaves slots half written
             raise
         stopped = [row.generation for row in self.scheduler.running if row.generation.stop]
         for generation in stopped:
@@ -86,7 +89,3 @@ class Engine:
             text = self.codec.piece(generation.tokens, token)
             generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
             row.ids.append(token)
-        reply = row.slots[len(request.prompt) :]
-        in_reach = len(row.slots) <= self.scheduler.limits.reach
-        if generation.stop == "end" and self.flat and reply and in_reach:
-            generation.state = self.flat.state(reply)

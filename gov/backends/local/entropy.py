@@ -16,7 +16,9 @@ def summarise(logits: torch.Tensor) -> list[Distribution]:
     table = torch.cat([_reduce(part) for part in parts]).cpu().numpy()
     top = table.shape[1] // 2
     ids = table[:, 1 + top :].astype("int32")
-    return [Distribution(float(row[0]), i, row[1 : 1 + top]) for row, i in zip(table, ids, strict=True)]
+    return [
+        Distribution(float(row[0]), i, row[1 : 1 + top]) for row, i in zip(table, ids, strict=True)
+    ]
 
 
 def _reduce(logits: torch.Tensor) -> torch.Tensor:

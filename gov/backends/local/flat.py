@@ -39,23 +39,15 @@ class FlatRunner:
     def __init__(self, model: Any, storage: SlotStorage, compiled: bool) -> None:
         self._model, self._storage, self._compiled = model, storage, compiled
         model.config._attn_implementation = attention.NAME
-        self._states = storage.allocate(storage.capacity, model.config.hidden_size)
-        layers = next(m for m in model.base_model.children() if isinstance(m, torch.nn.ModuleList))
-        # Two thirds of the way up, a state says more about the reasoning than about the next token.
-        probed = layers[max(2 * len(layers) // 3 - 1, 0)]
-        states = self._states
-
-        def keep(_module: Any, _args: Any, options: Any, output: torch.Tensor) -> None:
-            states[options["flat_pass"].own] = output[0].to(states.dtype)
-
-        probed.register_forward_hook(keep, with_kwargs=True)
 
     def logits(self, spans: Sequence[Span]) -> torch.Tensor:
         """(predictions, vocabulary), in the spans' order."""
         device = self._storage.device
         flat = attention.FlatPass(spans, self._storage, self._compiled)
         ends = np.cumsum([len(span.ids) - span.start for span in spans])
-        kept = [i for s, end in zip(spans, ends, strict=True) for i in range(end - s.predictions, end)]
+        kept = [
+            i for s, end in zip(spans, ends, strict=True) for i in range(end - s.predictions, end)
+        ]
         ids = np.concatenate([span.ids[span.start :] for span in spans])
         output = self._model(
             input_ids=torch.from_numpy(ids).to(device, torch.long)[None],
@@ -66,8 +58,3 @@ class FlatRunner:
         )
         logits: torch.Tensor = output.logits[0, : len(kept)]
         return logits
-
-    def state(self, slots: Sequence[int]) -> np.ndarray:
-        """The mean and the last hidden state of these slots, side by side."""
-        states = self._states[list(slots)].float()
-        return torch.cat([states.mean(0), states[-1]]).cpu().numpy()

@@ -16,10 +16,10 @@ class SlotStorage:
     def layer(self, index: int, heads: int, size: int) -> torch.Tensor:
         """(kv heads, slots, key and value, head size)"""
         if index not in self._layers:
-            self._layers[index] = self.allocate(heads, self.capacity, 2, size)
+            self._layers[index] = self._allocate(heads, self.capacity, 2, size)
         return self._layers[index]
 
-    def allocate(self, *shape: int) -> torch.Tensor:
+    def _allocate(self, *shape: int) -> torch.Tensor:
         if self.device.type != "cpu":
             return torch.empty(shape, dtype=self.dtype, device=self.device)
         from gov.backends.local.cpu.simd import aligned
@@ -32,4 +32,4 @@ class SlotStorage:
 def slot_bytes(config: Any, dtype: torch.dtype) -> int:
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return int((2 * config.num_hidden_layers * heads * size + config.hidden_size) * dtype.itemsize)
+    return int(2 * config.num_hidden_layers * heads * size * dtype.itemsize)

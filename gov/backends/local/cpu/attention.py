@@ -147,7 +147,9 @@ def _together(cache: Any, slots: Any, scratch: Any, width: Any) -> None:
 
 
 @inner
-def _alone(query: Any, cache: Any, lists: Any, scores: Any, before: Any, out: Any, width: Any) -> None:
+def _alone(
+    query: Any, cache: Any, lists: Any, scores: Any, before: Any, out: Any, width: Any
+) -> None:
     """One query over its own slots, joined with `before`, its lane of the shared pass.
 
     Values are fetched while keys are read, and the coming query's keys while values are.

@@ -114,7 +114,9 @@ def _block(
 
         def run(height: int) -> None:
             homes = [builder.gep(c, [_I64(i * LANES)]) for i in range(height * vectors)]
-            sums = [cgutils.alloca_once_value(builder, simd.read(builder, h, sum_type)) for h in homes]
+            sums = [
+                cgutils.alloca_once_value(builder, simd.read(builder, h, sum_type)) for h in homes
+            ]
             with cgutils.for_range(builder, args[7]) as loop:
                 here = move(b, loop.index, _I64(vectors * line))
                 columns = [builder.gep(here, [_I64(v * line)]) for v in range(vectors)]
@@ -125,7 +127,9 @@ def _block(
                         simd.fetch(builder, builder.gep(move(future, loop.index, pace), [share]))
                 for row in range(height):
                     cell = move(move(a, _I64(row), row_stride), loop.index, step_stride)
-                    cells = [simd.read(builder, builder.gep(cell, [_I64(w)]), I32) for w in range(words)]
+                    cells = [
+                        simd.read(builder, builder.gep(cell, [_I64(w)]), I32) for w in range(words)
+                    ]
                     spread = [simd.broadcast(builder, word) for word in cells]
                     for held, column in zip(sums[row * vectors :], columns, strict=False):
                         builder.store(dot(builder, builder.load(held), spread, column), held)

@@ -7,7 +7,16 @@ import torch
 from numba import prange
 
 from gov.backends.local.cpu.linear import ROTATION, PackedLinear, as_array, can_pack
-from gov.backends.local.cpu.simd import LANES, exp, kernel, load, parallel_kernel, splat, store, total
+from gov.backends.local.cpu.simd import (
+    LANES,
+    exp,
+    kernel,
+    load,
+    parallel_kernel,
+    splat,
+    store,
+    total,
+)
 
 _SHAPED_LIKE_LLAMA = {"llama", "mistral", "qwen2"}
 
@@ -69,7 +78,11 @@ class FusedLayer(torch.nn.Module):
         super().__init__()
         attention, mlp = layer.self_attn, layer.mlp
         config = attention.config
-        self.index, self.size, self.scaling = attention.layer_idx, attention.head_dim, attention.scaling
+        self.index, self.size, self.scaling = (
+            attention.layer_idx,
+            attention.head_dim,
+            attention.scaling,
+        )
         self.heads, self.kv_heads = config.num_attention_heads, config.num_key_value_heads
         everywhere = config.sliding_window if config.model_type == "mistral" else None
         self.window = getattr(attention, "sliding_window", everywhere)

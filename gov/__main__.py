@@ -1,0 +1,3 @@
+from gov.cli import main
+
+main()

@@ -1,0 +1,35 @@
+"""The `gov` command. Each command imports what it needs when it runs, so help is instant."""
+
+import os
+import sys
+
+import typer
+
+from gov.cli.evaluate import calibrate, evaluate
+from gov.cli.solve import solve
+from gov.errors import InputError
+
+app = typer.Typer(
+    help="Govern a local language model's reasoning tree.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(solve)
+app.command("eval")(evaluate)
+app.command()(calibrate)
+
+
+def main() -> None:
+    for library in ("TRANSFORMERS", "HF_HUB"):  # their advice would bury our one-line errors
+        os.environ.setdefault(f"{library}_VERBOSITY", "error")
+    try:
+        sys.exit(app(prog_name="gov", standalone_mode=False))
+    except (InputError, typer.TyperException) as error:
+        from gov.cli.terminal import printable
+
+        message = error.format_message() if hasattr(error, "format_message") else str(error)
+        lines = message if not sys.argv[1:] else f"gov: {' '.join(printable(message).split())}"
+        print(lines, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,119 @@
+"""Evaluations and calibrations in the terminal."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import progress
+from rich.table import Column, Table
+
+from gov.cli.terminal import err, one_line, out, printable
+from gov.evaluation.run import Progress
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[Progress], None]]:
+    """Shown from the first problem on, so that it does not cross the download bars."""
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[accuracy]:.1%} right"),
+        progress.TimeRemainingColumn(),
+        console=err,
+        speed_estimate_period=600,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def advance(now: Progress) -> None:
+        if now.method not in tasks:
+            bar.start()
+            tasks[now.method] = bar.add_task(
+                now.method, total=now.total, completed=now.done, accuracy=0
+            )
+        bar.update(tasks[now.method], completed=now.done, accuracy=now.accuracy)
+
+    try:
+        yield advance
+    finally:
+        if tasks:
+            bar.stop()
+
+
+def show_report(report: Mapping[str, Any]) -> None:
+    first, methods = report["first"], report["methods"]
+    heads = "accuracy", "95%", "generated", "prompt", "seconds", "cut off", "no answer"
+    table = _table("method", *heads, f"{first} minus this")
+    for label, method in methods.items():
+        table.add_row(
+            label,
+            f"{method['accuracy']:.1%}",
+            "{:.1%} to {:.1%}".format(*method["accuracy_interval"]),
+            _figure(method["tokens_per_problem"], ".0f"),
+            _figure(method["prompt_tokens_per_problem"], ".0f"),
+            _figure(method["seconds"], ".0f"),
+            _figure(method["truncated_share"], ".1%"),
+            _figure(method["answerless_share"], ".1%"),
+            _estimate(method.get("first_minus_this"), "+.1%"),
+        )
+    out.print(table)
+    out.print(
+        f"{methods[first]['problems']} problems. Tokens are per problem. Replayed runs have no seconds."
+    )
+    if any(any(found.values()) for found in report["comparisons"].values()):
+        table = _table(
+            "against",
+            f"its tokens over ours, at {report['at']}'s accuracy",
+            "our gain at equal tokens",
+        )
+        for name, found in report["comparisons"].items():
+            table.add_row(
+                name, _estimate(found["token_ratio"], ".2f"), _estimate(found["gain"], "+.1%")
+            )
+        out.print("", table)
+    elif report["comparisons"]:
+        out.print("Add --sweep to compare tokens at equal accuracy.")
+    for label, method in methods.items():
+        if "gate_fired_share" in method and (label == first or ":" not in label):
+            acted = ", ".join(f"{action} {count}" for action, count in method["actions"].items())
+            out.print(
+                f"\n{label}: the gate fired on {method['gate_fired_share']:.0%} of roots; {acted}"
+            )
+    for note in report["notes"]:
+        out.print(one_line(note, 300), style="yellow")
+    out.print(f"\nSaved in {printable(report['folder'])}", soft_wrap=True)
+
+
+def show_profile(profile: Mapping[str, Any], path: Path) -> None:
+    measured, estimator = profile["measured"], profile["calibration"]["estimator"]
+    out.print(
+        f"{measured['problems']} problems, judged by {measured['labels']}: "
+        f"{measured['greedy_right']:.0%} of greedy drafts are right. Cross-validated:\n"
+        f"  entropy ({estimator}) tells right from wrong at AUROC "
+        f"{_figure(measured.get('entropy_auroc'), '.2f')}; 0.5 is chance\n"
+        f"  the gate executes {measured['executed']} drafts, and {measured['executed_wrong']} are wrong\n"
+        f"  values tell right from wrong at AUROC {_figure(measured.get('value_auroc'), '.2f')}"
+    )
+    if not measured["entropy_is_useful"]:
+        out.print("Entropy is useless here: it does no better than chance.", style="yellow")
+    if "value_auroc" not in measured:
+        out.print("No signal helps here, so all drafts weigh the same.", style="yellow")
+    out.print(f"Use it with --profile {printable(str(path))}", soft_wrap=True)
+
+
+def _table(first: str, *others: str) -> Table:
+    columns = (Column(head, justify="right", overflow="fold") for head in others)
+    return Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _estimate(found: Mapping[str, float] | None, form: str) -> str:
+    return (
+        f"{found['value']:{form}} ({found['low']:{form}} to {found['high']:{form}})"
+        if found
+        else "-"
+    )

@@ -1,0 +1,1 @@
+"""Benchmarks: baselines, ablations, results, reports and calibration."""

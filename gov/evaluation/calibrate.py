@@ -1,0 +1,122 @@
+"""`calibrate`: measures a model on the user's kind of task, and writes its profile."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from gov.answers import equivalent
+from gov.data import Problem
+from gov.errors import InputError
+from gov.evaluation.attempts import is_right
+from gov.evaluation.fitting import Labelled, fit
+from gov.evaluation.run import Progress, data_name, read_problems, replaying
+from gov.evaluation.samples import Samples
+from gov.files import write_whole
+from gov.governors.budget import UNLIMITED
+from gov.reasoner import Reasoner
+from gov.search.drafting import Draft
+from gov.search.driver import Driver, Job
+from gov.search.needs import Search, together
+from gov.search.signals import ESTIMATORS, signals
+from gov.search.solver import Solver
+from gov.settings import PROFILE_FORMAT
+
+FEWEST_PROBLEMS = 100
+
+
+def calibrate(
+    data: str | Path | Sequence[Problem],
+    *,
+    out: str | Path = "profile.toml",
+    force: bool = False,
+    limit: int | None = 300,
+    skip: int = 0,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    samples: int = 4,
+    reasoner: Reasoner | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Give the profile, which is also written to `out`. `settings` go to `Reasoner`."""
+    if Path(out).is_dir() or (Path(out).exists() and not force):
+        raise InputError(f"{out} exists: name another file, or replace it with --force")
+    problems = read_problems(data, limit, skip, question_column, answer_column, need_answers=False)
+    if len(problems) < FEWEST_PROBLEMS:
+        raise InputError(
+            f"calibration needs {FEWEST_PROBLEMS} problems or more, not {len(problems)}"
+        )
+    referenced = all(problem.answer is not None for problem in problems)
+    if not (fewest := 0 if referenced else 2) <= samples <= 64:
+        raise InputError(f"samples must be from {fewest} to 64, not {samples}")
+
+    reasoner = reasoner or Reasoner(**settings)
+    solver, drafts, done, right = reasoner.solver, [], 0, 0
+    searches = (_label(solver, n, p, samples, referenced) for n, p in enumerate(problems))
+    with closing(replaying(reasoner)) as backend:
+        driver = Driver(backend, solver.settings.breadth.select_many)
+        for done, job in enumerate(driver.run(Job(s, UNLIMITED.ledger()) for s in searches), 1):
+            drafts += job.outcome()
+            right += job.outcome()[0].right
+            if on_progress:
+                on_progress(Progress("calibrate", done, len(problems), right / done))
+
+    calibration, figures = fit(sorted(drafts, key=lambda draft: draft.problem))
+    measured = {
+        "data": data_name(data),
+        "problems": len(problems),
+        "samples": samples,
+        "labels": "references" if referenced else "agreement",
+        **{key: reasoner.backend.identity[key] for key in ("revision", "precision")},
+        **{
+            k: round(v, 3) if isinstance(v, float) else v
+            for k, v in figures.items()
+            if v is not None
+        },
+    }
+    profile = {
+        "format": PROFILE_FORMAT,
+        "model": solver.settings.model,
+        **solver.settings.model_dump(mode="json", include={"sampling", "prompt"}),
+        "calibration": calibration.model_dump(mode="json"),
+        "measured": measured,
+    }
+    write_whole(Path(out), tomli_w.dumps(profile, multiline_strings=True).encode())
+    return profile
+
+
+def _label(
+    solver: Solver, number: int, problem: Problem, samples: int, referenced: bool
+) -> Search[list[Labelled]]:
+    try:
+        writer = solver.writer(problem.question)
+    except InputError as error:
+        raise InputError(f"problem {problem.id}: {error}") from None
+    sampled = map(Samples(writer, solver.settings).take, range(samples))
+    drafts = yield from together([writer.write(), *sampled])
+    return [
+        Labelled(
+            problem=number,
+            greedy=draft is drafts[0],
+            right=is_right(problem, draft.answer, draft.text)
+            if referenced
+            else _agreed(draft, drafts),
+            nats=[estimate(draft.tokens) for estimate in ESTIMATORS.values()],
+            signals=None
+            if draft.answer is None
+            else [*signals(problem.question, draft.tokens).values()],
+        )
+        for draft in drafts
+    ]
+
+
+def _agreed(draft: Draft, drafts: Sequence[Draft]) -> bool:
+    """Without a reference, a draft counts as right when half of the others agree with it."""
+    others = [other.answer for other in drafts if other is not draft]
+    agree = (
+        bool(draft.answer and answer and equivalent(draft.answer, answer)) for answer in others
+    )
+    return 2 * sum(agree) >= len(others)

@@ -1,0 +1,122 @@
+"""Sums results up: each method alone, then each against the first."""
+
+import importlib.util
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gov.evaluation import statistics
+from gov.evaluation.results import Result
+from gov.evaluation.statistics import Curve, Estimate
+from gov.files import write_whole
+
+FORMAT = 1
+_PEERS = ("sc", "asc", "deepconf")
+_ENOUGH = 10  # problems, before a gate that never varied is worth a note
+
+
+def build_report(
+    results: Iterable[Result], labels: Sequence[str], problems: Sequence[str], at: str | None
+) -> dict[str, Any]:
+    found = {(result.method, result.problem): result for result in results}
+    rows = {label: [found[label, problem] for problem in problems] for label in labels}
+    correct = {label: np.array([row.correct for row in own]) for label, own in rows.items()}
+    methods = {label: _summary(own) for label, own in rows.items()}
+    first, *others = labels
+    for label in others:
+        difference = statistics.paired_difference(correct[first], correct[label])
+        methods[label]["first_minus_this"] = _fields(difference)
+
+    families = defaultdict(list)
+    for label in labels:
+        if methods[label]["tokens_per_problem"] is not None:
+            families[label.partition(":")[0]].append(label)
+    curves = {name: _curve([rows[label] for label in own]) for name, own in families.items()}
+    comparisons = {}
+    if ours := curves.pop(first.partition(":")[0], None):
+        rivals = {name: [curve] for name, curve in curves.items()}
+        if len(peers := [curves[name] for name in _PEERS if name in curves]) > 1:
+            rivals["best baseline"] = peers
+        for name, theirs in rivals.items():
+            comparisons[name] = {
+                "token_ratio": _fields(statistics.token_ratio(ours, theirs, correct[at or first])),
+                "gain": _fields(statistics.gain_at_equal_tokens(_curve([rows[first]]), theirs)),
+            }
+    return {
+        "format": FORMAT,
+        "methods": methods,
+        "first": first,
+        "at": at or first,
+        "comparisons": comparisons,
+        "notes": [note for label, own in rows.items() for note in _notes(label, own)],
+    }
+
+
+def save_report(report: dict[str, Any], folder: Path) -> None:
+    if importlib.util.find_spec("matplotlib"):
+        from gov.evaluation.plot import plot
+
+        write_whole(folder / "report.png", plot(report))
+    else:
+        report["notes"].append('No plot without matplotlib; in a clone: pip install ".[eval]"')
+    write_whole(folder / "report.json", json.dumps(report, indent=1).encode())
+
+
+def _summary(rows: Sequence[Result]) -> dict[str, Any]:
+    accuracy = statistics.accuracy(np.array([row.correct for row in rows]))
+    seconds, drafts = _total(row.seconds for row in rows), sum(row.drafts for row in rows)
+    generated = _total(row.generated_tokens for row in rows)
+    prompts = _total(row.prompt_tokens for row in rows)
+    actions = sum((Counter(row.actions) for row in rows), Counter[str]())
+    summary = {
+        "problems": len(rows),
+        "accuracy": accuracy.value,
+        "accuracy_interval": [accuracy.low, accuracy.high],
+        "tokens_per_problem": None if generated is None else generated / len(rows),
+        "prompt_tokens_per_problem": None if prompts is None else prompts / len(rows),
+        "seconds": seconds,
+        "computed_tokens": sum(row.computed_tokens for row in rows),
+        "truncated_share": sum(row.truncated for row in rows) / drafts if drafts else None,
+        "answerless_share": sum(row.answerless for row in rows) / drafts if drafts else None,
+        "failures": sum(row.error is not None for row in rows),
+        "actions": dict(sorted(actions.items())),
+    }
+    if governed := [row for row in rows if row.depth is not None]:
+        confident = [row.correct for row in governed if row.confident]
+        summary |= {
+            "gate_fired_share": np.mean([bool(row.gate_fired) for row in governed]),
+            "confident_share": len(confident) / len(governed),
+            "confident_accuracy": np.mean(confident) if confident else None,
+            "depths": dict(sorted(Counter(str(row.depth) for row in governed).items())),
+            "governor_share": seconds and sum(row.governor_seconds for row in rows) / seconds,
+        }
+    return summary
+
+
+def _notes(label: str, rows: Sequence[Result]) -> Iterable[str]:
+    if failed := [row for row in rows if row.error]:
+        example = f"problem {failed[0].problem}: {failed[0].error}"
+        yield f"{label}: {len(failed)} failed and count as wrong; {example}"
+    fired = [row.gate_fired for row in rows if row.gate_fired is not None]
+    if len(fired) >= _ENOUGH and len(set(fired)) == 1 and not label.startswith("breadth-only"):
+        how = "always" if fired[0] else "never"
+        yield f"{label}: the depth gate {how} fired at the root. Fit it with gov calibrate."
+
+
+def _curve(points: Sequence[Sequence[Result]]) -> Curve:
+    correct = np.array([[row.correct for row in rows] for rows in points])
+    return Curve(correct, np.array([[row.generated_tokens for row in rows] for rows in points]))
+
+
+def _total(values: Iterable[float | None]) -> float | None:
+    """None if any is unknown."""
+    total = np.array(list(values), float).sum()
+    return None if np.isnan(total) else float(total)
+
+
+def _fields(estimate: Estimate | None) -> dict[str, float] | None:
+    return estimate._asdict() if estimate else None

@@ -1,0 +1,1 @@
+"""The two governors and the budget. Each works on its own."""

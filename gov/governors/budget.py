@@ -1,0 +1,76 @@
+"""What one problem may spend, and what it has spent."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from gov.validated import Validated
+
+
+class Budget(Validated):
+    """Tokens and nodes are hard limits. Seconds are checked between forward passes."""
+
+    max_tokens: int = Field(700, ge=1)
+    max_nodes: int = Field(200, ge=1)
+    max_seconds: float | None = Field(None, gt=0)
+
+    def ledger(self, cancel: threading.Event | None = None) -> "Ledger":
+        """A fresh account for one problem. Its clock starts now."""
+        return Ledger(self, cancel)
+
+
+UNLIMITED = Budget(max_tokens=10**9)  # for work that its own settings bound
+
+
+@dataclass
+class Ledger:
+    budget: Budget
+    cancel: threading.Event | None = None
+    tokens: int = 0
+    nodes: int = 0
+    governor_seconds: float = 0.0
+    started: float = field(default_factory=time.perf_counter)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+    @property
+    def halted(self) -> str | None:
+        """Why work that is under way must stop now, if it must."""
+        if self.cancel and self.cancel.is_set():
+            return "interrupted"
+        limit = self.budget.max_seconds
+        return "max_seconds" if limit and self.seconds >= limit else None
+
+    @property
+    def tokens_left(self) -> int:
+        return 0 if self.halted else self.budget.max_tokens - self.tokens
+
+    @property
+    def exhausted(self) -> str | None:
+        """Why nothing new may start, if nothing may."""
+        if not self.tokens_left:
+            return self.halted or "max_tokens"
+        return "max_nodes" if self.nodes >= self.budget.max_nodes else None
+
+    def spend(self, tokens: int = 0, nodes: int = 0) -> bool:
+        """Charge both if both fit, and say whether they did."""
+        if (
+            self.tokens + tokens > self.budget.max_tokens
+            or self.nodes + nodes > self.budget.max_nodes
+        ):
+            return False
+        self.tokens += tokens
+        self.nodes += nodes
+        return True
+
+    @contextmanager
+    def governing(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.governor_seconds += time.perf_counter() - started

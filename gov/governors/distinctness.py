@@ -1,0 +1,59 @@
+"""Which texts repeat which: embeddings and claims together, on the embedder's device."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from gov.text.claims import claim
+
+Embed = Callable[[list[str]], Any]  # texts to one vector each, as an array or a tensor
+_BLOCK = 512  # rows of the matrix at a time, so that memory stays linear
+
+
+def needing_vectors(texts: Sequence[str]) -> list[str]:
+    """A text whose claim no other shares is distinct whatever its embedding."""
+    claims = {text: claim(text) for text in texts}
+    counts = Counter(claims.values())
+    return [text for text, made in claims.items() if counts[made] > 1]
+
+
+def embed_all(
+    embed: Embed, groups: Sequence[Sequence[str]], needed: set[str]
+) -> list[torch.Tensor]:
+    """Unit vectors for each group's texts, from one batch. Those not `needed` get zeros."""
+    rows = {text: row for row, text in enumerate(sorted(needed), 1)}
+    vectors = torch.as_tensor(embed(list(rows))).float() if rows else torch.zeros(0, 1)
+    table = torch.nn.functional.pad(torch.nn.functional.normalize(vectors), (0, 0, 1, 0))
+    return [table[[rows.get(text, 0) for text in texts]] for texts in groups]
+
+
+def duplicate_rows(
+    texts: Sequence[str], vectors: torch.Tensor, cutoff: float, order: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """For each index of `order`, its similarity to every text that it duplicates; else -1."""
+    claims, spellings = (_numbered(keys, vectors.device) for keys in (map(claim, texts), texts))
+    for start in range(0, len(order), _BLOCK):
+        rows = list(order[start : start + _BLOCK])
+        similarity = (vectors[rows] @ vectors.T).masked_fill(spellings[rows, None] == spellings, 1)
+        duplicate = (similarity >= cutoff) & (claims[rows, None] == claims)
+        yield from similarity.masked_fill(~duplicate, -1).cpu().numpy()
+
+
+def cluster(vectors: torch.Tensor, fixed: int, count: int) -> list[int]:
+    """Each row's group. The first `fixed` rows found groups; the farthest rows found the rest."""
+    centres = list(range(max(fixed, 1)))
+    while len(centres) < count:
+        nearest = (vectors @ vectors[centres].T).amax(1)
+        nearest[centres] = torch.inf
+        centres.append(int(nearest.argmin()))
+    groups = (vectors @ vectors[centres].T).argmax(1)
+    groups[centres] = torch.arange(count, device=vectors.device)
+    return groups.tolist()
+
+
+def _numbered(keys: Any, device: torch.device) -> torch.Tensor:
+    seen: dict[Hashable, int] = {}
+    return torch.tensor([seen.setdefault(key, len(seen)) for key in keys], device=device)

@@ -1,0 +1,1 @@
+"""The expansion loop and what it works on. Nothing here imports torch."""

@@ -1,0 +1,53 @@
+"""What a profile knows about one model on one kind of task."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import field_validator
+
+from gov.backends.protocol import Token
+from gov.governors.depth import DEFAULT_THRESHOLD
+from gov.search.signals import ESTIMATORS, SIGNALS
+from gov.validated import Validated
+
+SCORES = (0.1, DEFAULT_THRESHOLD, 0.5)  # the ends of the threshold's range, and its default
+
+
+class Calibration(Validated):
+    estimator: Literal["mean", "sum", "claims"] = "claims"
+    knots: tuple[float, float, float] | None = None  # the nats that map to SCORES
+    bias: float = -1.0  # with no weights, three agreeing drafts decide a vote
+    weights: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
+
+    @field_validator("knots")
+    @classmethod
+    def _rising(cls, knots: tuple[float, float, float] | None) -> tuple[float, float, float] | None:
+        if knots and not 0 < knots[0] < knots[1] < knots[2]:
+            raise ValueError(f"knots must be three rising numbers above 0, not {knots}")
+        return knots
+
+    @field_validator("weights")
+    @classmethod
+    def _known(cls, weights: dict[str, float]) -> dict[str, float]:
+        if unknown := weights.keys() - set(SIGNALS):
+            raise ValueError(f"unknown weight {min(unknown)!r}; known: {', '.join(SIGNALS)}")
+        return weights
+
+    def measure(self, tokens: Sequence[Token]) -> tuple[float, float]:
+        """A plan's entropy in nats, and on the threshold's scale."""
+        nats, knots = ESTIMATORS[self.estimator](tokens), self.knots or SCORES
+        if nats > knots[-1]:
+            return nats, SCORES[-1] * nats / knots[-1]
+        return nats, float(np.interp(nats, (0, *knots), (0, *SCORES)))
+
+    def log_odds(self, signals: Mapping[str, float]) -> float:
+        return self.bias + sum(weight * signals[name] for name, weight in self.weights.items())
+
+
+def knots_from(nats: Sequence[float], operating_point: float) -> tuple[float, float, float]:
+    """Spread the threshold's range over the root drafts that were seen."""
+    middle = max(operating_point, 1e-3)
+    low, high = map(float, np.quantile(nats, [0.05, 0.9]))
+    low, high = min(max(low, middle / 10), middle * 0.9), max(high, middle * 1.1)
+    return round(low, 5), round(middle, 5), round(high, 5)

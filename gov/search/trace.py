@@ -1,0 +1,93 @@
+"""The record of one run: what `solve` returns, and what `--json` prints."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from gov.search.tree import Node, Rejected, Tree
+
+FORMAT = 1
+Status = Literal["confident", "unresolved", "failed"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Usage(Record):
+    prompt_tokens: int
+    generated_tokens: int  # every token drawn, discarded ones too
+    seconds: float
+    governor_seconds: float
+
+
+class TraceNode(Record):
+    id: int
+    parent: int | None
+    depth: int
+    text: str
+    entropy: float  # the score that was gated
+    nats: float
+    reason: str
+    support: int
+    answer: str | None  # where its plan ends
+    value: float | None
+    plan: list[tuple[str, float]]  # each token's text and entropy
+
+
+class Share(Record):
+    answer: str
+    share: float
+    drafts: int
+
+
+class Trace(Record):
+    format: int = FORMAT
+    question: str
+    answer: str | None
+    text: str  # the reasoning behind the answer, or the best reply if there is no short answer
+    status: Status
+    stop: str
+    votes: list[Share] = []
+    path: list[int] = []  # the nodes along `text`
+    config: dict[str, Any]
+    backend: dict[str, str]
+    usage: Usage
+    nodes: list[TraceNode] = []
+    rejected: list[Rejected] = []
+
+    @property
+    def tree(self) -> list[TraceNode]:
+        """The nodes in order of growth, the root first."""
+        return self.nodes
+
+    def children(self, node: TraceNode) -> list[TraceNode]:
+        return [other for other in self.nodes if other.parent == node.id]
+
+    def actions(self) -> dict[str, int]:
+        """How often each governor acted, by its reason."""
+        counts = Counter(f"depth.{node.reason}" for node in self.nodes)
+        counts.update(f"breadth.{'merged' if r.merged else r.reason}" for r in self.rejected)
+        counts["breadth.kept"] = max(len(self.nodes) - 1, 0)
+        return dict(counts)
+
+
+def snapshot(tree: Tree[Any]) -> list[TraceNode]:
+    return [_snapshot(node) for node in tree.nodes]
+
+
+def _snapshot(node: Node[Any]) -> TraceNode:
+    return TraceNode(
+        id=node.id,
+        parent=node.parent.id if node.parent else None,
+        depth=node.depth,
+        text=node.text,
+        entropy=node.plan.entropy,
+        nats=node.plan.nats,
+        reason=node.reason,
+        support=node.support,
+        answer=node.plan.answer,
+        value=node.plan.value,
+        plan=[(token.text, round(token.entropy, 3)) for token in node.plan.tokens],
+    )

@@ -1,0 +1,138 @@
+"""Every setting, and the layers that they come from: profile, then config, then the caller."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from gov.backends.local.options import EngineOptions
+from gov.backends.sampling import Sampling
+from gov.errors import InputError
+from gov.governors.breadth import BreadthGovernor
+from gov.governors.budget import Budget
+from gov.governors.depth import DepthGovernor
+from gov.search.calibration import Calibration
+from gov.search.prompt import Prompt
+from gov.validated import Validated
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+PROFILE_FORMAT = 1
+_LARGEST_FILE = 2**20
+Source = str | Path | Mapping[str, Any] | None
+
+
+class SearchOptions(Validated):
+    confidence: float = Field(0.7, gt=0, le=1)  # the leading answer's chance that ends the search
+    draft_tokens: int = Field(512, ge=1)
+    repair: bool = True
+    answer_pattern: str | None = None
+
+    @field_validator("answer_pattern")
+    @classmethod
+    def _one_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and re.compile(pattern).groups != 1:
+                raise ValueError("answer_pattern must have exactly one group, the answer")
+        except re.error as error:
+            raise ValueError(f"answer_pattern is not a regular expression: {error}") from error
+        return pattern
+
+
+class Settings(Validated):
+    model: str = Field(DEFAULT_MODEL, min_length=1)
+    seed: int = 0
+    int8_revision: str | None = None  # the revision of `model` that passed the fidelity check
+    depth: DepthGovernor = DepthGovernor()
+    breadth: BreadthGovernor = BreadthGovernor()
+    budget: Budget = Budget()
+    search: SearchOptions = SearchOptions()
+    engine: EngineOptions = EngineOptions()
+    sampling: Sampling = Sampling()
+    prompt: Prompt = Prompt()
+    calibration: Calibration = Calibration()
+
+    def flat(self) -> dict[str, Any]:
+        """As a config file has them."""
+        values = self.model_dump(exclude={"breadth": {"embedder"}})
+        for name in _SECTIONS:
+            values |= values.pop(name)
+        embedder = self.breadth.embedder
+        return values | {"embedder": embedder if isinstance(embedder, str) else "custom"}
+
+    def changed(self, **values: Any) -> "Settings":
+        return _from_layers(self.flat() | {"embedder": self.breadth.embedder}, values)
+
+
+# Users write these sections' fields at the top level. The other sections are tables.
+_SECTIONS: dict[str, type[Validated]] = {
+    "depth": DepthGovernor,
+    "breadth": BreadthGovernor,
+    "budget": Budget,
+    "search": SearchOptions,
+    "engine": EngineOptions,
+}
+_HOMES = {key: name for name, section in _SECTIONS.items() for key in section.model_fields}
+_KEYS = sorted(_HOMES.keys() | Settings.model_fields.keys() - _SECTIONS.keys())
+
+
+def load_settings(config: Source = None, profile: Source = None, **given: Any) -> Settings:
+    """`config` is a preset's name, a TOML file or a mapping. A `given` None is not given."""
+    given = {key: value for key, value in given.items() if value is not None}
+    if isinstance(config, str) and not Path(config).is_file() and not Path(config).suffix:
+        config = read_preset(config)
+    own, fitted = _read(config), _read(profile)
+    model = ({"model": DEFAULT_MODEL} | fitted | own | given)["model"]
+    if fitted.get("model", model) != model:
+        raise InputError(f"the profile was made for {fitted['model']}, not for {model}")
+    return _from_layers(_shipped_profile(model), fitted, own, given)
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    files = resources.files("gov.configs").iterdir()
+    presets = {file.name.removesuffix(".toml"): file for file in files if ".toml" in file.name}
+    if name not in presets:
+        raise InputError(f"no preset {name!r}; presets: {', '.join(sorted(presets))}")
+    return tomllib.loads(presets[name].read_text("utf-8"))
+
+
+def _shipped_profile(model: Any) -> dict[str, Any]:
+    files = (f for f in resources.files("gov.models").iterdir() if f.name.endswith(".toml"))
+    profiles = (_read(tomllib.loads(file.read_text("utf-8"))) for file in files)
+    return next((profile for profile in profiles if profile["model"] == model), {})
+
+
+def _read(source: Source) -> dict[str, Any]:
+    if isinstance(source, str | Path):
+        try:
+            if Path(source).stat().st_size > _LARGEST_FILE:
+                raise InputError(f"{source} is over the limit of 1 MB for settings")
+            source = tomllib.loads(Path(source).read_text("utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"cannot read {source}: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{source} is not UTF-8: save it as UTF-8") from error
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{source} is not valid TOML: {error}") from error
+    values = dict(source or {})
+    if (found := values.pop("format", PROFILE_FORMAT)) != PROFILE_FORMAT:
+        raise InputError(f"this gov reads settings of format {PROFILE_FORMAT}, not {found!r}")
+    values.pop("measured", None)  # a profile's account of how it was made
+    return values
+
+
+def _from_layers(*layers: Mapping[str, Any]) -> Settings:
+    values: dict[str, Any] = {}
+    for key, value in (item for layer in layers for item in layer.items()):
+        if key in _HOMES:
+            values.setdefault(_HOMES[key], {})[key] = value
+        elif key not in _KEYS:
+            raise InputError(f"unknown setting {key!r}; known: {', '.join(_KEYS)}")
+        elif isinstance(value, Mapping) and isinstance(values.get(key), Mapping):
+            values[key] = {**values[key], **value}
+        else:
+            values[key] = value
+    return Settings(**values)

@@ -1,0 +1,68 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from gov import InputError
+from gov.settings import DEFAULT_MODEL, load_settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_flags_override_the_config_which_overrides_the_profile(tmp_path):
+    config = tmp_path / "mine.toml"
+    config.write_bytes(
+        b"\xef\xbb\xbfmax_depth = 4\r\nmax_breadth = 4\r\n[sampling]\r\ntop_k = 5\r\n"
+    )
+    profile = {"max_depth": 9, "max_breadth": 9, "seed": 9, "sampling": {"temperature": 1.0}}
+    flat = load_settings(config, profile, max_breadth=3, seed=None).flat()
+    assert (flat["max_breadth"], flat["max_depth"], flat["seed"]) == (3, 4, 9)
+    assert flat["sampling"] == {"temperature": 1.0, "top_k": 5, "top_p": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("max_dept = 4", "unknown setting 'max_dept'"),
+        ("[sampling]\nheat = 1", "unknown setting 'heat'"),
+        ("[sampling]\ntop_k = 50", "top_k must be a whole number from 1 to 20"),
+        ("max_tokens = true", "must be a number"),
+        ("max_depth = ", "not valid TOML"),
+        ("format = 2", "format 1, not 2"),
+        ("device = 'tpu'", "auto, cpu, cuda"),
+        ("answer_pattern = '('", "regular expression"),
+        ("[[prompt.examples]]\nquestion = 'a'", "solution is missing"),
+        ("[calibration]\nknots = [3, 2, 1]", "rising"),
+    ],
+)
+def test_a_bad_config_gets_one_line(tmp_path, text, cause):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(InputError, match=cause) as raised:
+        load_settings(tmp_path / "bad.toml")
+    assert "\n" not in str(raised.value)
+
+
+def test_a_profile_is_refused_for_another_model():
+    with pytest.raises(InputError, match="made for a, not for b"):
+        load_settings(profile={"model": "a"}, model="b")
+
+
+def test_presets_spend_more_in_order():
+    budgets = [load_settings(name).budget.max_tokens for name in ("fast", "balanced", "thorough")]
+    assert budgets == sorted(set(budgets))
+    assert load_settings("balanced") == load_settings()
+    with pytest.raises(InputError, match="presets: balanced, fast"):
+        load_settings("quick")
+
+
+@pytest.mark.parametrize("size", ["135M", "360M", "1.7B"])
+def test_shipped_profiles_are_calibrated(size):
+    assert load_settings(model=DEFAULT_MODEL.replace("1.7B", size)).calibration.knots
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {
+        ".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("gov/**/__init__.py")
+    }
+    assert set(listed) == found | {"gov.models", "gov.configs"}

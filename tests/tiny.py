@@ -1,0 +1,56 @@
+"""Tiny seeded models of real architectures, and helpers that run an engine."""
+
+import functools
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from gov.backends.local.build import build_engine
+from gov.backends.local.options import EngineOptions
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+VOCABULARY = 300
+_WINDOWED = {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]}
+ARCHITECTURES = {
+    "llama": {"attention_bias": True},
+    "qwen2": {"use_sliding_window": True, **_WINDOWED},
+    "qwen3": {"head_dim": 32},
+    "mistral": {"sliding_window": 5},
+    "gemma3_text": {"head_dim": 32, "query_pre_attn_scalar": 20, **_WINDOWED},
+    "phi3": {"sliding_window": 5},
+    "granite": {"logits_scaling": 2.0, "attention_multiplier": 0.3},
+    "gpt2": {},
+}
+
+
+@functools.cache
+def tokenizer():
+    return AutoTokenizer.from_pretrained(SMALL)
+
+
+def tiny_model(kind, **changes):
+    """Weights are large, because the usual tiny ones hide faults in attention."""
+    shape = {"hidden_size": 128, "num_attention_heads": 4, "num_hidden_layers": 2}
+    shape |= {"vocab_size": VOCABULARY, "max_position_embeddings": 256, "initializer_range": 0.2}
+    shape |= {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    if kind != "gpt2":
+        shape |= {"num_key_value_heads": 2, "intermediate_size": 192}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(kind, **shape | ARCHITECTURES.get(kind, {}) | changes)
+    model = AutoModelForCausalLM.from_config(config).eval()
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):
+            parameter.data.normal_(std=0.2)
+    return model
+
+
+def engine_for(model, **options):
+    options = {"device": "cpu", "pool_tokens": 2048, **options}
+    return build_engine(model, EngineOptions(**options), tokenizer=tokenizer())
+
+
+def run(backend, requests):
+    generations = [backend.submit(request) for request in requests]
+    while not all(generation.stop for generation in generations):
+        backend.step()
+    return generations
