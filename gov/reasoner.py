@@ -146,4 +146,4 @@ def _fields(part: Any, kind: type) -> dict[str, Any]:
     """Only a governor's parameters are taken, so that no stand-in can get past the real one."""
     if part is not None and type(part) is not kind:
         raise InputError(f"expected a {kind.__name__}, not {type(part).__name__}")
-    return dict(part or {})
+    return {} if part is None else dict(vars(part))

@@ -26,8 +26,10 @@ Source = str | Path | Mapping[str, Any] | None
 
 
 class SearchOptions(Validated):
-    confidence: float = Field(0.7, gt=0, le=1)  # the leading answer's chance that ends the search
-    draft_tokens: int = Field(512, ge=1)
+    confidence: float = Field(
+        default=0.7, gt=0, le=1
+    )  # the leading answer's chance that ends the search
+    draft_tokens: int = Field(default=512, ge=1)
     repair: bool = True
     answer_pattern: str | None = None
 
@@ -43,7 +45,7 @@ class SearchOptions(Validated):
 
 
 class Settings(Validated):
-    model: str = Field(DEFAULT_MODEL, min_length=1)
+    model: str = Field(default=DEFAULT_MODEL, min_length=1)
     seed: int = 0
     int8_revision: str | None = None  # the revision of `model` that passed the fidelity check
     depth: DepthGovernor = DepthGovernor()

@@ -115,7 +115,7 @@ def test_model_text_cannot_drive_the_terminal(capsys):
     "code",
     [
         "import gov; gov.DepthGovernor().decide(0.3, 1); gov.Budget(); import gov.search.solver",
-        "import sys; sys.argv = ['gov', '--help']; import gov.cli; gov.cli.app(standalone_mode=False)",
+        "import gov.cli; gov.cli.app(['--help'], standalone_mode=False)",
     ],
 )
 def test_torch_is_not_imported(code):

@@ -131,9 +131,11 @@ def test_another_tools_outputs_are_graded_and_paired(tmp_path):
 
 def test_a_run_killed_at_random_moments_ends_with_each_problem_once(tmp_path):
     script = (
-        "import sys; from toy import toy_reasoner; from gov import evaluate; from gov.data import Problem;"
+        "import sys; from toy import toy_reasoner; from gov import evaluate;"
+        "from gov.data import Problem;"
         "data = [Problem(str(n), f'problem {n}', '12') for n in range(150)];"
-        "evaluate(data, 'sc', out=sys.argv[1], reasoner=toy_reasoner(), on_progress=lambda p: print(flush=True))"
+        "evaluate(data, 'sc', out=sys.argv[1], reasoner=toy_reasoner(),"
+        "on_progress=lambda p: print(flush=True))"
     )
     command, dice = [sys.executable, "-c", script, tmp_path], random.Random(0)
     for _ in range(3):

@@ -171,3 +171,8 @@ def test_the_count_check_rejects_only_what_cannot_be(question, answer, passes):
 def test_a_search_ends_when_sampling_cannot_differ():
     trace = toy_reasoner(sampling={"temperature": 0}, confidence=1.0).solve("ab")
     assert [vote.drafts for vote in trace.votes] == [1]
+
+
+def test_an_executed_draft_of_low_value_does_not_pass_for_confident():
+    trace = toy_reasoner(Toy(reciting("The answer is 4")), value=lambda q, text: 0.1).solve("q")
+    assert (trace.stop, trace.status) == ("executed", "unresolved")

@@ -20,9 +20,9 @@ class Distribution(NamedTuple):
 
 
 class Sampling(Validated):
-    temperature: float = Field(0.7, ge=0, le=2)
-    top_k: int = Field(TOP, ge=1, le=TOP)
-    top_p: float = Field(1.0, gt=0, le=1)
+    temperature: float = Field(default=0.7, ge=0, le=2)
+    top_k: int = Field(default=TOP, ge=1, le=TOP)
+    top_p: float = Field(default=1.0, gt=0, le=1)
 
 
 GREEDY = Sampling(temperature=0)

@@ -43,24 +43,24 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
 
 def show_report(report: Mapping[str, Any]) -> None:
     first, methods = report["first"], report["methods"]
-    heads = "accuracy", "95%", "generated", "prompt", "seconds", "cut off", "no answer"
-    table = _table("method", *heads, f"{first} minus this")
+    table = _table("method", "accuracy", "generated", "prompt", "seconds", "cut off", "no answer")
+    paired = _table("paired", f"{first} minus it")
     for label, method in methods.items():
         table.add_row(
             label,
-            f"{method['accuracy']:.1%}",
-            "{:.1%} to {:.1%}".format(*method["accuracy_interval"]),
+            "{:.1%} ({:.1%} to {:.1%})".format(method["accuracy"], *method["accuracy_interval"]),
             _figure(method["tokens_per_problem"], ".0f"),
             _figure(method["prompt_tokens_per_problem"], ".0f"),
             _figure(method["seconds"], ".0f"),
             _figure(method["truncated_share"], ".1%"),
             _figure(method["answerless_share"], ".1%"),
-            _estimate(method.get("first_minus_this"), "+.1%"),
         )
+        if label != first:
+            paired.add_row(label, _estimate(method["first_minus_this"], "+.1%"))
     out.print(table)
-    out.print(
-        f"{methods[first]['problems']} problems. Tokens are per problem. Replayed runs have no seconds."
-    )
+    out.print(f"{methods[first]['problems']} problems, 95% intervals; replays have no seconds.")
+    if paired.rows:
+        out.print("", paired)
     if any(any(found.values()) for found in report["comparisons"].values()):
         table = _table(
             "against",
@@ -92,7 +92,8 @@ def show_profile(profile: Mapping[str, Any], path: Path) -> None:
         f"{measured['greedy_right']:.0%} of greedy drafts are right. Cross-validated:\n"
         f"  entropy ({estimator}) tells right from wrong at AUROC "
         f"{_figure(measured.get('entropy_auroc'), '.2f')}; 0.5 is chance\n"
-        f"  the gate executes {measured['executed']} drafts, and {measured['executed_wrong']} are wrong\n"
+        f"  the gate executes {measured['executed']} drafts, "
+        f"and {measured['executed_wrong']} of them are wrong\n"
         f"  values tell right from wrong at AUROC {_figure(measured.get('value_auroc'), '.2f')}"
     )
     if not measured["entropy_is_useful"]:

@@ -52,7 +52,7 @@ def _fit_gate(roots: Sequence[Labelled]) -> tuple[dict[str, Any], dict[str, Any]
     }
     return {
         "estimator": list(ESTIMATORS)[column],
-        "knots": knots_from(nats[:, column], point),
+        "knots": knots_from(nats[:, column].tolist(), point),
     }, figures
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from gov.data import Problem
 from gov.errors import InputError
@@ -37,7 +37,7 @@ class Result(Record):
     confident: bool | None = None
     depth: int | None = None
     gate_fired: bool | None = None  # at the root
-    actions: dict[str, int] = {}
+    actions: dict[str, int] = Field(default_factory=dict)
     error: str | None = None
 
 

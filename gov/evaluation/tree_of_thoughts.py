@@ -18,9 +18,9 @@ _WORTH = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}  # as in the paper's
 
 
 class TreeOfThoughts(Validated):
-    keep: int = Field(5, ge=1, le=64)
-    proposals: int = Field(2, ge=1, le=64)  # for each state that was kept
-    depth: int = Field(5, ge=1, le=64)
+    keep: int = Field(default=5, ge=1, le=64)
+    proposals: int = Field(default=2, ge=1, le=64)  # for each state that was kept
+    depth: int = Field(default=5, ge=1, le=64)
 
     def search(
         self, question: str, writer: Writer, settings: Settings

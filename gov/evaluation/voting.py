@@ -30,7 +30,7 @@ def beta_confidence(first: int, second: int) -> float:
 
 
 class SelfConsistency(Validated):
-    samples: int = Field(8, ge=1, le=1024)
+    samples: int = Field(default=8, ge=1, le=1024)
 
     def vote(self, samples: Samples, weigh: Weigh) -> Search[Draft | None]:
         drafts = yield from together(map(samples.take, range(self.samples)))
@@ -38,8 +38,8 @@ class SelfConsistency(Validated):
 
 
 class AdaptiveConsistency(Validated):
-    samples: int = Field(16, ge=1, le=1024)
-    confidence: float = Field(0.95, gt=0.5, le=1)
+    samples: int = Field(default=16, ge=1, le=1024)
+    confidence: float = Field(default=0.95, gt=0.5, le=1)
 
     def stops(self, first: int, second: int) -> bool:
         return first + second >= 2 and beta_confidence(first, second) >= self.confidence
@@ -61,11 +61,11 @@ class AdaptiveConsistency(Validated):
 class DeepConf(Validated):
     """The window and the warm-up are scaled to replies of about a hundred tokens."""
 
-    samples: int = Field(16, ge=1, le=1024)
-    warmup: int = Field(4, ge=1)
-    window: int = Field(32, ge=1)
-    keep: float = Field(0.5, gt=0, le=1)  # the share of warm-up traces above the threshold
-    consensus: float = Field(0.95, gt=0, le=1)
+    samples: int = Field(default=16, ge=1, le=1024)
+    warmup: int = Field(default=4, ge=1)
+    window: int = Field(default=32, ge=1)
+    keep: float = Field(default=0.5, gt=0, le=1)  # the share of warm-up traces above the threshold
+    consensus: float = Field(default=0.95, gt=0, le=1)
 
     def vote(self, samples: Samples, _weigh: Weigh) -> Search[Draft | None]:
         warm = yield from together(map(samples.take, range(min(self.warmup, self.samples))))

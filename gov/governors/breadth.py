@@ -20,9 +20,9 @@ class BreadthGovernor(Validated):
     sentence-transformers model, its name, or a function from texts to vectors.
     """
 
-    max_breadth: int = Field(5, ge=3, le=10)
+    max_breadth: int = Field(default=5, ge=3, le=10)
     selection_strategy: Literal["topk", "cluster"] = "cluster"
-    similarity_cutoff: float = Field(0.75, gt=0, le=1)
+    similarity_cutoff: float = Field(default=0.75, gt=0, le=1)
     embedder: Any = DEFAULT_EMBEDDER
 
     @field_validator("selection_strategy", mode="before")

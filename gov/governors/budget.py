@@ -14,9 +14,9 @@ from gov.validated import Validated
 class Budget(Validated):
     """Tokens and nodes are hard limits. Seconds are checked between forward passes."""
 
-    max_tokens: int = Field(700, ge=1)
-    max_nodes: int = Field(200, ge=1)
-    max_seconds: float | None = Field(None, gt=0)
+    max_tokens: int = Field(default=700, ge=1)
+    max_nodes: int = Field(default=200, ge=1)
+    max_seconds: float | None = Field(default=None, gt=0)
 
     def ledger(self, cancel: threading.Event | None = None) -> "Ledger":
         """A fresh account for one problem. Its clock starts now."""

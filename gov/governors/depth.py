@@ -25,8 +25,8 @@ class DepthDecision:
 class DepthGovernor(Validated):
     """Descends while a plan's entropy is above the threshold, and never past `max_depth`."""
 
-    entropy_threshold: float = Field(DEFAULT_THRESHOLD, ge=0.1, le=0.5)
-    max_depth: int = Field(6, ge=3, le=20)
+    entropy_threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0.1, le=0.5)
+    max_depth: int = Field(default=6, ge=3, le=20)
 
     def decide(self, entropy: float, depth: int, trend: Sequence[float] = ()) -> DepthDecision:
         """The root has depth 0. `trend` is the entropy per token from the root down to here."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from gov.backends.protocol import Token
 from gov.governors.depth import DEFAULT_THRESHOLD
@@ -18,7 +18,7 @@ class Calibration(Validated):
     estimator: Literal["mean", "sum", "claims"] = "claims"
     knots: tuple[float, float, float] | None = None  # the nats that map to SCORES
     bias: float = -1.0  # with no weights, three agreeing drafts decide a vote
-    weights: dict[str, float] = {}  # noqa: RUF012 (pydantic copies it)
+    weights: dict[str, float] = Field(default_factory=dict)
 
     @field_validator("knots")
     @classmethod

@@ -59,16 +59,19 @@ class Run:
         yield from expand(self.task, self.tree, depth)
         standings, root = self.task.standings(), self.tree.root
         best = standings[0][0].best if standings else self.task.best_without_answer()
-        executed = root.reason == "confident" and bool(standings)
-        if executed or self.task.decided:
-            stop = "executed" if executed else "decided"
+        if root.reason == "confident" and standings:
+            # Low entropy ends the search, but a profile's weights may still expect a wrong answer.
+            weighed = self._solver.settings.calibration.weights or self._solver.value
+            stop, sure = "executed", not weighed or standings[0][1] >= 0.5
+        elif self.task.decided:
+            stop, sure = "decided", True
         else:
-            stop = self.ledger.exhausted or ("undecided" if standings else "no_answer")
+            stop, sure = self.ledger.exhausted or ("undecided" if standings else "no_answer"), False
         holders = [node for node in self.tree.nodes if node.state.draft is best]
         return self._trace(
             answer=best.answer,
             text=best.text.strip(),
-            status="confident" if stop in ("executed", "decided") else "unresolved",
+            status="confident" if sure else "unresolved",
             stop=stop,
             votes=[Share(answer=c.answer, share=p, drafts=len(c.ballots)) for c, p in standings],
             path=[node.id for node in holders[-1].line],

@@ -11,8 +11,8 @@ from gov.validated import Validated
 class EngineOptions(Validated):
     device: str = "auto"
     precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
-    rows: int = Field(64, ge=1, le=1024)
-    pool_tokens: int | None = Field(None, ge=16)
+    rows: int = Field(default=64, ge=1, le=1024)
+    pool_tokens: int | None = Field(default=None, ge=16)
     speculate: bool = True
 
     @field_validator("device")

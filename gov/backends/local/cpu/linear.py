@@ -55,7 +55,7 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
 
 
 @inner
-def _quantise(x: Any, row: int, out: Any, at: int, rotated: Any) -> tuple[float, float]:
+def _quantise(x: Any, row: int, out: Any, at: int, rotated: Any) -> tuple[float, Any]:
     """Write a row as int8; give its scale and its sum.
 
     A few huge activations would use up the whole range and corrupt the entropy. A Hadamard
