@@ -176,3 +176,14 @@ def test_a_search_ends_when_sampling_cannot_differ():
 def test_an_executed_draft_of_low_value_does_not_pass_for_confident():
     trace = toy_reasoner(Toy(reciting("The answer is 4")), value=lambda q, text: 0.1).solve("q")
     assert (trace.stop, trace.status) == ("executed", "unresolved")
+
+
+def test_a_step_that_restates_the_question_does_not_block_the_search():
+    def script(question, reply, dice):
+        if "\n" in reply:
+            return sums(question, reply, dice)
+        return [["Add", "So add"], [" it"], [" to"], [" 1"], ["\n"]][len(reply.removeprefix("So").split())]
+
+    trace = toy_reasoner(Toy(script), confidence=1.0).solve("Add it to 1")
+    assert trace.rejected[0].reason == "ancestor"
+    assert len(trace.votes) > 1

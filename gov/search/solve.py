@@ -29,6 +29,7 @@ class Branch:
     draft: Draft | None = None  # the reply as far as it is written; whole once it is the plan
     seed: int = 0  # of the draw that made it, which its plan carries on
     draws: int = 0  # candidates sampled for its children
+    fork: tuple[int, int] = (0, 0)  # the tokens of the step that they are alternatives to
 
 
 class Solve:
@@ -71,17 +72,21 @@ class Solve:
         return [max(worthwhile, key=_promise)] if worthwhile else []
 
     def propose(self, node: Node[Branch]) -> Search[list[Candidate[Branch]]]:
-        """One sampled step. The first time, also the plan's own, whose draft is written already."""
+        """One sampled step, and at a new fork the plan's own, whose draft is written already."""
         branch = node.state
         assert branch.draft
-        tokens = branch.draft.tokens
-        start, end = _first_uncertain_step(tokens, len(branch.prefix))
-        own = Candidate(text_of(tokens[start:end]).strip(), Branch(tokens[:end], branch.draft))
+        tokens, candidates = branch.draft.tokens, []
+        # The fork moves on while the plan's step is no child: it only restated what is above it.
+        after = branch.fork[1] or len(branch.prefix)
+        followed = any(child.state.draft is branch.draft for child in node.children)
+        if not followed and text_of(tokens[after:]).strip():
+            start, end = branch.fork = _first_uncertain_step(tokens, after)
+            step = text_of(tokens[start:end]).strip()
+            candidates.append(Candidate(step, Branch(tokens[:end], branch.draft)))
         path = tuple(above.parent.children.index(above) for above in node.line if above.parent)
         seed = derive_seed(self._settings.seed, self._writer.prompt, path, branch.draws)
         branch.draws += 1
-        sampled = yield from self._sample_step(tokens[:start], seed)
-        return [own, *sampled] if branch.draws == 1 else sampled
+        return candidates + (yield from self._sample_step(tokens[: branch.fork[0]], seed))
 
     def standings(self) -> list[tuple[Camp, float]]:
         """Only plans vote. A merged candidate steers the search, but says nothing of the end."""
