@@ -6,7 +6,8 @@ import torch
 from test_engine import logit_error
 from tiny import SMALL, engine_for, tiny_model
 
-from gov.backends.local.build import load_model
+from gov.backends import hub
+from gov.backends.local.build import build_engine
 from gov.backends.local.cpu.linear import PackedLinear, operand_types
 from gov.backends.local.options import EngineOptions
 
@@ -58,13 +59,9 @@ def test_packed_models_stay_near_stock(kind):
 
 
 def test_int8_is_chosen_only_for_the_revision_that_passed():
-    from gov.backends import hub
-    from gov.backends.local.build import build_engine
-
-    load_model(SMALL)
     options = EngineOptions(device="cpu", pool_tokens=64)
     chosen = [
         build_engine(SMALL, options, int8_revision=revision).identity["precision"]
-        for revision in (None, "another", hub.revision(SMALL))
+        for revision in (None, "another", hub.locate(SMALL).name)
     ]
     assert chosen == ["bfloat16", "bfloat16", "int8" if operand_types("int8") else "bfloat16"]

@@ -182,7 +182,9 @@ def test_a_step_that_restates_the_question_does_not_block_the_search():
     def script(question, reply, dice):
         if "\n" in reply:
             return sums(question, reply, dice)
-        return [["Add", "So add"], [" it"], [" to"], [" 1"], ["\n"]][len(reply.removeprefix("So").split())]
+        return [["Add", "So add"], [" it"], [" to"], [" 1"], ["\n"]][
+            len(reply.removeprefix("So").split())
+        ]
 
     trace = toy_reasoner(Toy(script), confidence=1.0).solve("Add it to 1")
     assert trace.rejected[0].reason == "ancestor"

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,5 +26,8 @@ def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]
 def _load(name: str, device: torch.device) -> Any:
     from sentence_transformers import SentenceTransformer
 
+    full_name = name if "/" in name or Path(name).is_dir() else f"sentence-transformers/{name}"
     options = {"use_safetensors": True}
-    return hub.load(SentenceTransformer, name, device=str(device), model_kwargs=options)
+    return hub.load(
+        SentenceTransformer, hub.locate(full_name), device=str(device), model_kwargs=options
+    )

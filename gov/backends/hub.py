@@ -5,71 +5,56 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from huggingface_hub import errors, snapshot_download
+from transformers.utils.logging import set_tqdm_hook
+
 from gov.errors import InputError, first_line
 
 T = TypeVar("T")
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+_OTHER_FORMATS = ["consolidated*", "original/*", "onnx/*", "openvino/*", "coreml/*", "runs/*"]
 
 
-def load(loader: Callable[..., T], name: str, **options: Any) -> T:
-    """Call `loader(name, ...)`. Downloads show their progress; reading from disk is silent."""
-    from transformers.utils.logging import set_tqdm_hook
+def locate(name: str, *, weights: bool = True) -> Path:
+    """The model's folder, downloaded if need be. With no network, a cached one still serves."""
+    if Path(name).is_dir():
+        return Path(name)
+    wanted = [*_SMALL_FILES, "*.safetensors"] if weights else _SMALL_FILES
+    try:
+        return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=_OTHER_FORMATS))
+    except errors.GatedRepoError as error:
+        raise InputError(f"{name} is gated: accept its terms, then run: hf auth login") from error
+    except (OSError, ValueError, errors.HfHubHTTPError) as error:
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        status = getattr(response, "status_code", None)
+        if isinstance(error, errors.HFValidationError) or status in (401, 403, 404):
+            cause = f"unknown model {name!r}: no such folder, and the hub offers none"
+        elif isinstance(error, errors.LocalEntryNotFoundError) and status is None:
+            cause = f"{name} is not downloaded, and there is no network"
+        else:
+            cause = f"cannot download {name}: {first_line(error)}"
+        raise InputError(cause) from error
 
+
+def load(loader: Callable[..., T], folder: Path, **options: Any) -> T:
+    """Call `loader(folder, ...)`, without its progress bar, and never run the folder's code."""
     before = set_tqdm_hook(lambda make, args, flags: make(*args, **flags | {"disable": True}))
     try:
-        return _load(loader, name, **options)
+        return loader(str(folder), trust_remote_code=False, **options)
+    except Exception as error:  # each damaged file has its own library's kind of error
+        own_code = "trust_remote_code" in str(error)
+        cause = "it needs its own code to run; if you trust it, load it and pass it to Reasoner"
+        raise InputError(
+            f"cannot load {folder}: {cause if own_code else first_line(error)}"
+        ) from error
     finally:
         set_tqdm_hook(before)
 
 
-def _load(loader: Callable[..., T], name: str, **options: Any) -> T:
-    """What is cached is used without asking the network."""
-    try:
-        return loader(name, local_files_only=True, **options)
-    except (OSError, ValueError) as error:
-        if Path(name).exists():
-            raise InputError(f"cannot load {name}: {_cause(error)}") from error
-    _check_reachable(name)
-    try:
-        return loader(name, **options)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load {name}: {_cause(error)}") from error
-
-
-def revision(name: str) -> str:
-    """The commit of a cached hub model, or a digest of a folder's file sizes and times."""
-    if Path(name).is_dir():
-        files = sorted(
-            (f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in Path(name).iterdir()
-        )
-        return hashlib.sha1(repr(files).encode()).hexdigest()
-    from huggingface_hub import try_to_load_from_cache
-
-    return Path(str(try_to_load_from_cache(name, "config.json"))).parent.name
-
-
-def _cause(error: Exception) -> str:
-    if "trust_remote_code" in str(error):
-        return (
-            "it needs its own code to run; load it yourself and pass it to Reasoner if you trust it"
-        )
-    return first_line(error)
-
-
-def _check_reachable(name: str) -> None:
-    """One quick question to the hub. The loaders would retry for minutes, and blur the causes."""
-    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
-
-    try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=20)
-    except errors.GatedRepoError as error:
-        raise InputError(f"{name} is gated: accept its terms, then run: hf auth login") from error
-    except (errors.HFValidationError, errors.HfHubHTTPError) as error:
-        if (status := getattr(getattr(error, "response", None), "status_code", 404)) >= 429:
-            raise InputError(f"cannot download {name}: the hub answered {status}") from error
-        raise InputError(
-            f"unknown model {name!r}: no such folder, and the hub offers none"
-        ) from error
-    except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
-        raise InputError(
-            f"{name} is not downloaded, and there is no network: {first_line(error)}"
-        ) from error
+def revision(name: str, folder: Path) -> str:
+    """A hub model's commit, or a digest of a folder's file sizes and times."""
+    if not Path(name).is_dir():
+        return folder.name
+    files = (file for file in folder.iterdir() if file.is_file())
+    marks = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    return hashlib.sha1(repr(marks).encode()).hexdigest()

@@ -32,16 +32,20 @@ def build_engine(
     """
     if isinstance(model, str):
         name, device = model, choose_device(options.device)
-        model = load_model(name)
-        revision = hub.revision(name)
+        folder = hub.locate(name)
+        model, revision = load_model(str(folder)), hub.revision(name, folder)
     else:
         name, revision = model.name_or_path, ""  # its weights may have been changed
         device = model.device if options.device == "auto" else choose_device(options.device)
-        model = _twin(model)
+        model, folder = _twin(model), None
     if tokenizer is None and not name:
         raise InputError("this model does not name its tokenizer: pass tokenizer=")
     if tokenizer is None:
-        tokenizer = hub.load(AutoTokenizer.from_pretrained, name, trust_remote_code=False)
+        tokenizer = hub.load(
+            AutoTokenizer.from_pretrained, folder or hub.locate(name, weights=False)
+        )
+        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # what missing files load as
+            raise InputError(f"{name} has no tokenizer files")
     if model.device != device:
         model.to(device)
     model.eval()
@@ -54,15 +58,15 @@ def build_engine(
     )
     dtype = torch.bfloat16 if precision == "int8" else getattr(torch, precision)
     on_cpu = device.type == "cpu"
-    if reach and on_cpu and precision != "float32":
+    packed = reach and on_cpu and precision != "float32"
+    if not packed and model.dtype != dtype:
+        for parameter in model.parameters():  # not the buffers: rotary frequencies need float32
+            parameter.data = parameter.data.to(dtype)
+    stock = StockRunner(_twin(model)) if reach < context else None
+    if packed:
         from gov.backends.local.cpu.packing import pack
 
         pack(model, precision)
-    elif model.dtype != dtype:
-        for parameter in model.parameters():  # not the buffers: rotary frequencies need float32
-            parameter.data = parameter.data.to(dtype)
-
-    stock = StockRunner(_twin(model)) if reach < context else None
     capacity = options.pool_tokens or (_pool_size(config, dtype, device) if reach else _MOST_SLOTS)
     flat = FlatRunner(model, SlotStorage(capacity, dtype, device), on_cpu) if reach else None
     limits = Limits(
@@ -83,9 +87,9 @@ def build_engine(
 
 
 def load_model(name: str) -> Any:
-    """Only safetensors are read, and no code that comes with a model is run."""
+    """Only safetensors are read, because other formats are pickles."""
     loader = AutoModelForCausalLM.from_pretrained
-    return hub.load(loader, name, dtype="auto", use_safetensors=True, trust_remote_code=False)
+    return hub.load(loader, hub.locate(name), dtype="auto", use_safetensors=True)
 
 
 def _twin(model: Any) -> Any:

@@ -22,6 +22,7 @@ def flat_reach(model: Any) -> int:
         config.model_type not in _SERVED
         or not type(model).__module__.startswith("transformers.models.")
         or getattr(config, "quantization_config", None)
+        or getattr(config, "attn_logit_softcapping", None)
         or getattr(config, "use_bidirectional_attention", False)
         or len({parameter.device for parameter in model.parameters()}) > 1
     ):
