@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from huggingface_hub import errors, snapshot_download
+from huggingface_hub.utils.tqdm import tqdm
 from transformers.utils.logging import set_tqdm_hook
 
 from gov.errors import InputError, first_line
@@ -15,13 +16,21 @@ _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_FORMATS = ["consolidated*", "original/*", "onnx/*", "openvino/*", "coreml/*", "runs/*"]
 
 
+class _PatientBar(tqdm):
+    """Shows only once something is really being downloaded, not for a look at the cache."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options | {"delay": 2})
+
+
 def locate(name: str, *, weights: bool = True) -> Path:
     """The model's folder, downloaded if need be. With no network, a cached one still serves."""
     if Path(name).is_dir():
         return Path(name)
     wanted = [*_SMALL_FILES, "*.safetensors"] if weights else _SMALL_FILES
     try:
-        return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=_OTHER_FORMATS))
+        patterns = {"allow_patterns": wanted, "ignore_patterns": _OTHER_FORMATS}
+        return Path(snapshot_download(name, tqdm_class=_PatientBar, **patterns))
     except errors.GatedRepoError as error:
         raise InputError(f"{name} is gated: accept its terms, then run: hf auth login") from error
     except (OSError, ValueError, errors.HfHubHTTPError) as error:
