@@ -29,7 +29,7 @@ def locate(name: str, *, weights: bool = True) -> Path:
         return Path(name)
     wanted = [*_SMALL_FILES, "*.safetensors"] if weights else _SMALL_FILES
     try:
-        patterns = {"allow_patterns": wanted, "ignore_patterns": _OTHER_FORMATS}
+        patterns: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": _OTHER_FORMATS}
         return Path(snapshot_download(name, tqdm_class=_PatientBar, **patterns))
     except errors.GatedRepoError as error:
         raise InputError(f"{name} is gated: accept its terms, then run: hf auth login") from error

@@ -62,15 +62,11 @@ def show_report(report: Mapping[str, Any]) -> None:
     if paired.rows:
         out.print("", paired)
     if any(any(found.values()) for found in report["comparisons"].values()):
-        table = _table(
-            "against",
-            f"its tokens over ours, at {report['at']}'s accuracy",
-            "our gain at equal tokens",
-        )
+        table = _table("against", "at accuracy", "its tokens over ours", "our gain at equal tokens")
         for name, found in report["comparisons"].items():
-            table.add_row(
-                name, _estimate(found["token_ratio"], ".2f"), _estimate(found["gain"], "+.1%")
-            )
+            ratio, gain = found["token_ratio"], _estimate(found["gain"], "+.1%")
+            at = _figure(ratio and ratio["accuracy"], ".1%")
+            table.add_row(name, at, _estimate(ratio, ".2f"), gain)
         out.print("", table)
     elif report["comparisons"]:
         out.print("Add --sweep to compare tokens at equal accuracy.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from gov.evaluation import statistics
 from gov.evaluation.results import Result
-from gov.evaluation.statistics import Curve, Estimate
+from gov.evaluation.statistics import Curve, Estimate, Ratio
 from gov.files import write_whole
 
 FORMAT = 1
@@ -118,5 +118,5 @@ def _total(values: Iterable[float | None]) -> float | None:
     return None if np.isnan(total) else float(total)
 
 
-def _fields(estimate: Estimate | None) -> dict[str, float] | None:
+def _fields(estimate: Estimate | Ratio | None) -> dict[str, float] | None:
     return estimate._asdict() if estimate else None

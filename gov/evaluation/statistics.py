@@ -16,6 +16,13 @@ class Estimate(NamedTuple):
     high: float
 
 
+class Ratio(NamedTuple):
+    value: float
+    low: float
+    high: float
+    accuracy: float  # at which the tokens were compared
+
+
 class Curve(NamedTuple):
     """One method at several budgets; both are (budgets, problems)."""
 
@@ -35,7 +42,7 @@ def paired_difference(ours: np.ndarray, theirs: np.ndarray) -> Estimate:
     return _estimate(_means((ours - theirs)[None])[:, 0])
 
 
-def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Estimate | None:
+def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Ratio | None:
     """The tokens that the best of `theirs` needs for the accuracy of `target`, over ours.
 
     Each curve is interpolated in log tokens. A target above either side's best is lowered to it,
@@ -47,7 +54,8 @@ def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Est
     if targets[0] < max(accuracies[0, 0], min(reached[0, 0] for reached, _ in others)):
         return None
     theirs_need = np.min([_needed(*frontier, targets) for frontier in others], 0)
-    return _estimate(np.exp(theirs_need - _needed(accuracies, tokens, targets)))
+    ratios = np.exp(theirs_need - _needed(accuracies, tokens, targets))
+    return Ratio(*_estimate(ratios), accuracy=float(targets[0]))
 
 
 def gain_at_equal_tokens(point: Curve, theirs: Sequence[Curve]) -> Estimate | None:
