@@ -40,9 +40,14 @@ def show_trace(trace: Trace) -> None:
     for node in trace.nodes:
         label = _node_label(node, node.id in trace.path)
         branches[node.id] = Tree(label) if node.parent is None else branches[node.parent].add(label)
+    alike: dict[tuple[int, str], list[Rejected]] = {}
     for rejected in trace.rejected:
-        home = rejected.twin if rejected.merged and rejected.twin else rejected.parent
-        branches[home].add(_rejected_label(rejected))
+        if rejected.merged and rejected.twin:
+            alike.setdefault((rejected.twin, "merged"), []).append(rejected)
+        else:
+            alike.setdefault((rejected.parent, f"dropped ({rejected.reason})"), []).append(rejected)
+    for (home, why), group in alike.items():
+        branches[home].add(_rejected_label(why, group))
     out.print(branches[0])
 
 
@@ -54,7 +59,8 @@ def _node_label(node: TraceNode, winning: bool) -> Text:
     )
 
 
-def _rejected_label(rejected: Rejected) -> Text:
-    why = "merged" if rejected.merged else f"dropped: {rejected.reason}"
-    similarity = "" if rejected.similarity is None else f" {rejected.similarity:.2f}"
-    return Text(f"({why}{similarity}) {one_line(rejected.text)}", "dim")
+def _rejected_label(why: str, group: list[Rejected]) -> Text:
+    """One line for them all, with the one that is least like its twin."""
+    farthest = min(group, key=lambda rejected: rejected.similarity or 0)
+    cosine = "" if farthest.similarity is None else f" (cosine {farthest.similarity:.2f})"
+    return Text(f"{len(group)} {why}: {one_line(farthest.text)}{cosine}", "dim")
