@@ -10,6 +10,9 @@ import torch
 from gov.text.claims import claim
 
 Embed = Callable[[list[str]], Any]  # texts to one vector each, as an array or a tensor
+# Steps with no number share a claim by default, and a common topic alone lifts their cosine. They
+# must come this much of the rest of the way from the cutoff to 1.
+_STRICTER = 0.3
 _BLOCK = 512  # rows of the matrix at a time, so that memory stays linear
 
 
@@ -35,10 +38,12 @@ def duplicate_rows(
 ) -> Iterator[np.ndarray]:
     """For each index of `order`, its similarity to every text that it duplicates; else -1."""
     claims, spellings = (_numbered(keys, vectors.device) for keys in (map(claim, texts), texts))
+    bare = torch.tensor([not claim(text).quantities for text in texts], device=vectors.device)
+    cutoffs = cutoff + bare * _STRICTER * (1 - cutoff)
     for start in range(0, len(order), _BLOCK):
         rows = list(order[start : start + _BLOCK])
         similarity = (vectors[rows] @ vectors.T).masked_fill(spellings[rows, None] == spellings, 1)
-        duplicate = (similarity >= cutoff) & (claims[rows, None] == claims)
+        duplicate = (similarity >= cutoffs) & (claims[rows, None] == claims)
         yield from similarity.masked_fill(~duplicate, -1).cpu().numpy()
 
 

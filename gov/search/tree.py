@@ -91,7 +91,7 @@ class Tree(Generic[S]):
     ) -> list[Node[S]]:
         """Give `parent` the candidates that were kept, as far as the budget goes."""
         known = dict(enumerate([*parent.children, *parent.line], len(candidates)))
-        born = []
+        born: list[Node[S]] = []
         for index in selection.kept:
             if self.ledger.spend(nodes=1):
                 candidate = candidates[index]

@@ -21,10 +21,11 @@ I32 = ir.IntType(32)
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTS = ir.VectorType(I32, LANES)
 
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+kernel: Any = njit(**_OPTIONS)
 # Without reference counts, which threads would fight over. Such a function cannot allocate.
-inner: Any = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True)
-parallel_kernel: Any = njit(cache=True, nogil=True, error_model="numpy", parallel=True)
+inner: Any = njit(**_OPTIONS, _nrt=False, forceinline=True)  # type: ignore[call-overload]
+parallel_kernel: Any = njit(**_OPTIONS, parallel=True)
 
 
 class _LanesType(types.Type):
