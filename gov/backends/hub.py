@@ -20,7 +20,7 @@ class _PatientBar(tqdm):
     """Shows only once something is really being downloaded, not for a look at the cache."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options | {"delay": 2})
+        super().__init__(*args, **options | {"delay": 2})  # type: ignore[no-untyped-call]
 
 
 def locate(name: str, *, weights: bool = True) -> Path:
