@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from gov.reasoner import Reasoner
 from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job
 from gov.search.needs import Search, together
-from gov.search.signals import ESTIMATORS, signals
+from gov.search.signals import ESTIMATORS, SIGNALS, signals
 from gov.search.solver import Solver
 from gov.settings import PROFILE_FORMAT
 
@@ -54,7 +55,7 @@ def calibrate(
         raise InputError(f"samples must be from {fewest} to 64, not {samples}")
 
     reasoner = reasoner or Reasoner(**settings)
-    solver, drafts, done, right = reasoner.solver, [], 0, 0
+    solver, drafts, right = reasoner.solver, [], 0
     searches = (_label(solver, n, p, samples, referenced) for n, p in enumerate(problems))
     with closing(replaying(reasoner)) as backend:
         driver = Driver(backend, solver.settings.breadth.select_many)
@@ -107,7 +108,7 @@ def _label(
             nats=[estimate(draft.tokens) for estimate in ESTIMATORS.values()],
             signals=None
             if draft.answer is None
-            else [*signals(problem.question, draft.tokens).values()],
+            else [*itemgetter(*SIGNALS)(signals(problem.question, draft.tokens))],
         )
         for draft in drafts
     ]
