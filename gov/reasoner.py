@@ -12,13 +12,14 @@ from gov.errors import InputError
 from gov.governors.breadth import BreadthGovernor
 from gov.governors.budget import Budget
 from gov.governors.depth import DepthGovernor
+from gov.loading import load_backend
 from gov.scale import with_scale
 from gov.search.checks import CHECKS, Check
 from gov.search.driver import Driver, Job
 from gov.search.solver import Extractor, Run, Solver
 from gov.search.trace import Trace
 from gov.search.value import ValueFunction
-from gov.settings import Settings, Source, load_settings
+from gov.settings import Source, load_settings
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,6 @@ class Progress:
     finished: int  # questions
     generated_tokens: int
     nodes: int
-
-
-def load_backend(settings: Settings, model: Any = None, tokenizer: Any = None) -> Backend:
-    from gov.backends.local.build import build_engine
-
-    source = settings.model if model is None else model
-    return build_engine(
-        source, settings.engine, tokenizer=tokenizer, int8_revision=settings.int8_revision
-    )
 
 
 class Reasoner:

@@ -17,7 +17,7 @@ import torch
 
 from gov.backends.local.build import load_model
 from gov.backends.protocol import Request
-from gov.reasoner import load_backend
+from gov.loading import load_backend
 from gov.settings import DEFAULT_MODEL, load_settings
 
 PROMPT, NEW, ROWS = 300, 24, (1, 8, 32, 64)

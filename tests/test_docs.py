@@ -6,27 +6,33 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from gov.settings import load_settings
 
-PAGE = (Path(__file__).parent.parent / "docs" / "settings.md").read_text("utf-8")
+DOCS = Path(__file__).parent.parent / "docs"
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
-def test_the_python_examples_run():
+@pytest.mark.parametrize("page", ["settings.md"])
+def test_the_python_examples_run(page, tmp_path):
+    program = "\n".join(blocks(page, "python"))
+    assert program
     done = subprocess.run(
-        [sys.executable, "-c", "\n".join(blocks("python"))], capture_output=True, text=True
+        [sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path
     )
     assert done.returncode == 0, done.stderr
 
 
 def test_the_example_config_loads():
-    assert load_settings(tomllib.loads(blocks("toml")[0])).breadth.selection_strategy == "topk"
+    config = tomllib.loads(blocks("settings.md", "toml")[0])
+    assert load_settings(config).breadth.selection_strategy == "topk"
 
 
 def test_every_setting_is_listed():
-    assert [key for key in load_settings().flat() if not re.search(rf"`\[?{key}\]?`", PAGE)] == [
-        "int8_revision"
-    ]
+    manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    unlisted = [key for key in load_settings().flat() if not re.search(rf"`\[?{key}\]?`", manual)]
+    assert unlisted == ["int8_revision"]

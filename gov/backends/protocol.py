@@ -50,6 +50,7 @@ class Generation:
     tokens: list[Token] = field(init=False)
     text: str = field(init=False)
     stop: Stop | None = None
+    error: Exception | None = None  # why the backend gave up; it ends this problem alone
 
     def __post_init__(self) -> None:
         self.tokens = list(self.request.prefix)

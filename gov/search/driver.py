@@ -20,6 +20,7 @@ class Job(Generic[T]):
 
     search: Search[T]
     ledger: Ledger
+    select: Select | None = None  # its own breadth governor, in place of the driver's
     result: T | None = None
     error: Exception | None = None
     generations: list[Generation] = field(default_factory=list)  # those that it waits for
@@ -81,7 +82,11 @@ class Driver:
             generations, job.generations = job.generations, []
             if not job.ledger.spend(tokens=sum(generation.cost for generation in generations)):
                 raise RuntimeError("the backend generated more tokens than it was asked for")
-            self._resume(job, generations)
+            job.error = next((g.error for g in generations if g.error), None)
+            if job.error:
+                self._finished.append(job)
+            else:
+                self._resume(job, generations)
         self._waited += 1
         if self._selecting and (self._backend.has_room or self._waited >= _EMBED_EVERY):
             self._select_all()
@@ -125,9 +130,11 @@ class Driver:
 
     def _select_all(self) -> None:
         waiting, self._selecting, self._waited = self._selecting, {}, 0
-        started = time.perf_counter()
-        selections = iter(self._select([node for nodes in waiting.values() for node in nodes]))
-        share = (time.perf_counter() - started) / len(waiting)
-        for job, nodes in waiting.items():
-            job.ledger.governor_seconds += share
-            self._resume(job, [next(selections) for _ in nodes])
+        for select in dict.fromkeys(job.select or self._select for job in waiting):
+            jobs = [job for job in waiting if (job.select or self._select) == select]
+            started = time.perf_counter()
+            selections = iter(select([node for job in jobs for node in waiting[job]]))
+            share = (time.perf_counter() - started) / len(jobs)
+            for job in jobs:
+                job.ledger.governor_seconds += share
+                self._resume(job, [next(selections) for _ in waiting[job]])

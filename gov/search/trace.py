@@ -34,6 +34,8 @@ class TraceNode(Record):
     answer: str | None  # where its plan ends
     value: float | None
     plan: list[tuple[str, float]]  # each token's text and entropy
+    result: str | None = None  # of a part: what executing or integrating it gave
+    needs: list[int] = []  # of a part: the siblings whose results it was given
 
 
 class Share(Record):
@@ -44,6 +46,7 @@ class Share(Record):
 
 class Trace(Record):
     format: int = FORMAT
+    task: Literal["solve", "decompose", "custom"] = "solve"
     question: str
     answer: str | None
     text: str  # the reasoning behind the answer, or the best reply if there is no short answer

@@ -1,0 +1,1 @@
+"""Kernels and graphs for NVIDIA GPUs."""

@@ -1,0 +1,1 @@
+"""Renderers. Each reads a trace and nothing else."""
