@@ -1,0 +1,1 @@
+"""The `decompose` task: split a task into parts, all of which are needed."""
