@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 
 from gov.backends.local.options import EngineOptions
 from gov.backends.sampling import Sampling
+from gov.decomposition.options import DecomposeOptions
 from gov.errors import InputError
 from gov.governors.breadth import BreadthGovernor
 from gov.governors.budget import Budget
@@ -56,6 +57,7 @@ class Settings(Validated):
     sampling: Sampling = Sampling()
     prompt: Prompt = Prompt()
     calibration: Calibration = Calibration()
+    decompose: DecomposeOptions = DecomposeOptions()
 
     def flat(self) -> dict[str, Any]:
         """As a config file has them."""
