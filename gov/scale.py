@@ -30,7 +30,8 @@ def with_scale(settings: Settings, backend: Backend) -> Settings:
         knots = Calibration(knots=json.loads(path.read_bytes())).knots
     except (OSError, ValueError):
         knots = _measure(settings, backend)
-        if backend.identity.get("revision"):  # a model in memory is not known again
+        # A model in memory is not known again. One on a server is, by how the server lists it.
+        if backend.identity.get("revision") or backend.identity.get("listing"):
             with suppress(InputError):  # a read-only home costs a few seconds, not the run
                 write_whole(path, json.dumps(knots).encode())
     return settings.changed(calibration={"knots": knots})

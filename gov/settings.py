@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from gov.backends.local.options import EngineOptions
+from gov.backends.remote.options import EXACT, ONLY_MODEL, RemoteOptions
 from gov.backends.sampling import Sampling
 from gov.decomposition.options import DecomposeOptions
 from gov.errors import InputError
@@ -47,6 +48,7 @@ class SearchOptions(Validated):
 
 class Settings(Validated):
     model: str = Field(default=DEFAULT_MODEL, min_length=1)
+    tokenizer: str | None = Field(default=None, min_length=1)  # if not the model's own
     seed: int = 0
     int8_revision: str | None = None  # the revision of `model` that passed the fidelity check
     depth: DepthGovernor = DepthGovernor()
@@ -54,6 +56,7 @@ class Settings(Validated):
     budget: Budget = Budget()
     search: SearchOptions = SearchOptions()
     engine: EngineOptions = EngineOptions()
+    remote: RemoteOptions = RemoteOptions()
     sampling: Sampling = Sampling()
     prompt: Prompt = Prompt()
     calibration: Calibration = Calibration()
@@ -78,6 +81,7 @@ _SECTIONS: dict[str, type[Validated]] = {
     "budget": Budget,
     "search": SearchOptions,
     "engine": EngineOptions,
+    "remote": RemoteOptions,
 }
 _HOMES = {key: name for name, section in _SECTIONS.items() for key in section.model_fields}
 _KEYS = sorted(_HOMES.keys() | Settings.model_fields.keys() - _SECTIONS.keys())
@@ -89,10 +93,25 @@ def load_settings(config: Source = None, profile: Source = None, **given: Any) -
     if isinstance(config, str) and not Path(config).is_file() and not Path(config).suffix:
         config = read_preset(config)
     own, fitted = _read(config), _read(profile)
-    model = ({"model": DEFAULT_MODEL} | fitted | own | given)["model"]
+    # The entropy that each calibration was fitted on. A config that does not say is trusted.
+    fitted_on = [fitted.pop("entropy", EXACT if "calibration" in fitted else None)]
+    fitted_on.append(own.pop("entropy", None))
+    named = fitted | own | given
+    remote = named.get("base_url") is not None
+    model = named.get("model", ONLY_MODEL if remote else DEFAULT_MODEL)
     if fitted.get("model", model) != model:
         raise InputError(f"the profile was made for {fitted['model']}, not for {model}")
-    return _from_layers(_shipped_profile(model), fitted, own, given)
+    shipped = _shipped_profile(model)
+    if remote:
+        shipped.pop("calibration", None)
+    settings = _from_layers({"model": model}, shipped, fitted, own, given)
+    for entropy in fitted_on:
+        if entropy not in (None, settings.remote.entropy):
+            raise InputError(
+                f"the profile was fitted on other entropy ({entropy}) than this run's "
+                f"({settings.remote.entropy}): run gov calibrate with the same backend"
+            )
+    return settings
 
 
 def read_preset(name: str) -> dict[str, Any]:

@@ -66,3 +66,30 @@ def test_every_package_is_listed_for_the_wheel():
         ".".join(path.parent.relative_to(ROOT).parts) for path in ROOT.glob("gov/**/__init__.py")
     }
     assert set(listed) == found | {"gov.models", "gov.configs"}
+
+
+def test_a_local_calibration_is_not_applied_to_a_server():
+    served = {"model": DEFAULT_MODEL, "base_url": "http://127.0.0.1:1/v1"}
+    settings = load_settings(**served)
+    assert not settings.calibration.knots and not settings.calibration.weights
+    assert settings.prompt == load_settings().prompt and settings.changed() == settings
+    with pytest.raises(InputError, match=r"other entropy \(exact\)"):
+        load_settings(profile=ROOT / "models" / "smollm2-1.7b-instruct.toml", **served)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://me:secret@127.0.0.1/v1",
+        "http://127.0.0.1/v1?key=secret",
+        "http://me:secret/v1",
+        "secret",
+        "ftp://secret",
+        ["secret"],
+        "",
+    ],
+)
+def test_a_bad_address_is_refused_and_not_repeated(url):
+    with pytest.raises(InputError, match="base_url") as raised:
+        load_settings(base_url=url)
+    assert "secret" not in str(raised.value)

@@ -60,6 +60,15 @@ def load(loader: Callable[..., T], folder: Path, **options: Any) -> T:
         set_tqdm_hook(before)
 
 
+def load_tokenizer(folder: Path) -> Any:
+    """From tokenizer.json as it stands. `AutoTokenizer` would import torch."""
+    from transformers import PreTrainedTokenizerFast
+
+    if not (folder / "tokenizer.json").is_file():
+        raise InputError(f"{folder} has no tokenizer.json")
+    return load(PreTrainedTokenizerFast.from_pretrained, folder)
+
+
 def revision(name: str, folder: Path) -> str:
     """A hub model's commit, or a digest of a folder's file sizes and times."""
     if not Path(name).is_dir():

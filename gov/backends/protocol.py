@@ -11,7 +11,7 @@ Message = Mapping[str, str]
 
 
 class Token(NamedTuple):
-    """One token of a reply. `source` is None for a token that a check wrote."""
+    """One token of a reply. `source` is None if a check wrote it, or a server left the end out."""
 
     id: int
     text: str  # empty for an end token, and until a character that spans tokens is complete
@@ -51,6 +51,7 @@ class Generation:
     text: str = field(init=False)
     stop: Stop | None = None
     error: Exception | None = None  # why the backend gave up; it ends this problem alone
+    discarded: int = 0  # tokens that a server made, or may have made, and the reply does not hold
 
     def __post_init__(self) -> None:
         self.tokens = list(self.request.prefix)
@@ -58,7 +59,7 @@ class Generation:
 
     @property
     def cost(self) -> int:
-        return len(self.tokens) - len(self.request.prefix)
+        return len(self.tokens) - len(self.request.prefix) + self.discarded
 
     def append(self, token: Token, *, is_end: bool) -> None:
         self.tokens.append(token)
@@ -109,6 +110,6 @@ class Backend(Protocol):
     def submit(self, request: Request) -> Generation: ...
 
     def step(self) -> list[Generation]:
-        """Do one forward pass, and give the generations that stopped."""
+        """Do one forward pass, or wait briefly for a server. Gives the generations that stopped."""
 
     def cancel(self, generation: Generation) -> None: ...

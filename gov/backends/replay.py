@@ -32,10 +32,11 @@ class Replay:
     def __init__(self, inner: Backend, path: Path, *, read: bool = True) -> None:
         self.codec, self.identity = inner.codec, inner.identity
         self.replayed_tokens = 0
-        self._inner, self._read = inner, read
+        # A replayed reply discards no lookahead, so it would favour the method that ran later.
+        self._inner, self._read = inner, read and self.identity.get("lookahead", "1") == "1"
         self._ready: list[Generation] = []
         self._live: dict[int, tuple[Generation, Generation]] = {}  # ours and the inner one
-        # Nothing tells one model in memory from another, so its store is a temporary one.
+        # Nothing tells one model in memory, or on a server, from another: its store is temporary.
         name = path if self.identity.get("revision") else ""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,8 +108,11 @@ class Replay:
     def _finish(self, inner: Generation) -> Generation:
         ours, _ = self._live.pop(id(inner))
         ours.tokens, ours.text, ours.stop = inner.tokens, inner.text, inner.stop
-        if new := inner.tokens[len(inner.request.prefix) :]:
-            sources = [[s.entropy, *s.ids, *s.logprobs] for token in new if (s := token.source)]
+        ours.error, ours.discarded = inner.error, inner.discarded
+        new = inner.tokens[len(inner.request.prefix) :]
+        sources = [[s.entropy, *s.ids, *s.logprobs] for token in new if (s := token.source)]
+        # A server's heads can be missing or uneven, and then make no table.
+        if len(sources) == len(new) and len(set(map(len, sources))) == 1:
             row = (
                 self._key(inner.request),
                 _id_bytes(inner.tokens),

@@ -28,6 +28,13 @@ class Sampling(Validated):
 GREEDY = Sampling(temperature=0)
 
 
+def head_entropy(logprobs: np.ndarray) -> float:
+    """Entropy from the head alone: the tail counts as one more token, so it is a lower bound."""
+    head = np.exp(logprobs.astype(np.float64))
+    chances = np.append(head[head > 0], max(1 - head.sum(), 1e-12))
+    return abs(float(chances @ np.log(chances)))
+
+
 def derive_seed(*parts: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())
 

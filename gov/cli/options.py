@@ -12,6 +12,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 # setting: flag, type, help
 _SHARED: dict[str, tuple[str, type, str]] = {
     "model": ("--model", str, "A hub id or a folder. [default: SmolLM2-1.7B-Instruct]"),
+    "base_url": ("--base-url", str, "Run on this OpenAI-compatible server, such as vLLM."),
+    "tokenizer": ("--tokenizer", str, "A hub id or a folder, if the model's name is neither."),
+    "top_logprobs": ("--top-logprobs", int, "Log-probabilities a token from the server, 2 to 100."),
     "device": ("--device", str, "auto, cpu, cuda or cuda:N."),
     "config": ("--config", str, "A TOML file, or a preset: fast, balanced, thorough."),
     "profile": ("--profile", str, "A profile that gov calibrate wrote."),

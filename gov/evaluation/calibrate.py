@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from gov.answers import equivalent
+from gov.backends.remote.options import EXACT, ONLY_MODEL
 from gov.data import Problem
 from gov.errors import InputError
 from gov.evaluation.attempts import is_right
@@ -43,6 +44,8 @@ def calibrate(
     **settings: Any,
 ) -> dict[str, Any]:
     """Give the profile, which is also written to `out`. `settings` go to `Reasoner`."""
+    if reasoner and settings:
+        raise InputError(f"give {min(settings)} to the Reasoner, or give no reasoner")
     if Path(out).is_dir() or (Path(out).exists() and not force):
         raise InputError(f"{out} exists: name another file, or replace it with --force")
     problems = read_problems(data, limit, skip, question_column, answer_column, need_answers=False)
@@ -66,12 +69,13 @@ def calibrate(
                 on_progress(Progress("calibrate", done, len(problems), right / done))
 
     calibration, figures = fit(sorted(drafts, key=lambda draft: draft.problem))
+    identity, model = reasoner.backend.identity, solver.settings.model
     measured = {
         "data": data_name(data),
         "problems": len(problems),
         "samples": samples,
         "labels": "references" if referenced else "agreement",
-        **{key: reasoner.backend.identity[key] for key in ("revision", "precision")},
+        **{key: identity[key] for key in ("revision", "precision")},
         **{
             k: round(v, 3) if isinstance(v, float) else v
             for k, v in figures.items()
@@ -80,7 +84,8 @@ def calibrate(
     }
     profile = {
         "format": PROFILE_FORMAT,
-        "model": solver.settings.model,
+        "model": identity["model"] if model == ONLY_MODEL else model,
+        "entropy": identity.get("entropy", EXACT),
         **solver.settings.model_dump(mode="json", include={"sampling", "prompt"}),
         "calibration": calibration.model_dump(mode="json"),
         "measured": measured,

@@ -1,0 +1,150 @@
+"""Decodes on a server in short greedy requests, and draws each token here, from its head.
+
+The same seed thus draws as on the local engine, and no server's sampler touches the entropy. What
+the server wrote past a stop, or past a draw that left its path, is charged as discarded.
+"""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+
+from gov.backends.protocol import Codec, Generation, Request, Token
+from gov.backends.remote.client import ServerError
+from gov.backends.remote.options import RemoteOptions
+from gov.backends.remote.replies import Reply
+from gov.backends.remote.server import NO_LOGPROBS, Server
+from gov.backends.sampling import draw
+
+_PATIENCE = 0.05  # seconds that a step waits, so that its caller can look at clocks and cancel
+_STREAK_A_TOKEN = 4  # tokens that must have followed the server for each one asked ahead
+
+
+@dataclass(eq=False)
+class _Row:
+    generation: Generation
+    streak: int  # tokens since the reply last left the server's path
+    asked: int = 0  # tokens in the call that is under way
+    failures: int = 0  # in a row
+    not_before: float = 0.0
+
+
+class Remote:
+    """The remote backend. `connect` makes one. Only the calls themselves run on other threads."""
+
+    def __init__(
+        self, server: Server, codec: Codec, identity: Mapping[str, str], options: RemoteOptions
+    ) -> None:
+        self.codec, self.identity = codec, identity
+        self.computed_tokens = 0
+        self._server, self._options = server, options
+        self._rows: dict[int, _Row] = {}
+        self._outcomes: SimpleQueue[tuple[_Row, Reply | Exception]] = SimpleQueue()
+        self._calls = 0  # under way, those of cancelled rows included
+        self._failures = 0  # in a row, over all rows
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._rows) < self._options.concurrency
+
+    def forget(self) -> None:
+        """A server's cache is its own."""
+
+    def submit(self, request: Request) -> Generation:
+        length = len(request.prompt) + len(request.prefix)
+        if not (length and 0 < request.max_tokens <= self.codec.context - length):
+            raise ValueError("a request needs a prompt, and a reply that fits the context")
+        # A greedy reply will follow the server, so it asks ahead from the start.
+        streak = 0 if request.sampling.temperature else _STREAK_A_TOKEN * self._options.lookahead
+        row = _Row(Generation(request), streak)
+        self._rows[id(row.generation)] = row
+        return row.generation
+
+    def cancel(self, generation: Generation) -> None:
+        generation.stop = generation.stop or "cancelled"
+        if row := self._rows.pop(id(generation), None):
+            generation.discarded += row.asked  # the server will finish them
+
+    def step(self) -> list[Generation]:
+        self._send()
+        stopped: list[Generation] = []
+        patience = _PATIENCE if self._rows else 0
+        while True:
+            try:
+                row, outcome = self._outcomes.get(timeout=patience)
+            except Empty:
+                return stopped
+            self._calls, patience = self._calls - 1, 0
+            if not row.generation.stop and self._settle(row, outcome):
+                self.cancel(row.generation)
+                stopped.append(row.generation)
+
+    def _send(self) -> None:
+        # Oldest first, so that a branch keeps its place in the server's cache until it is done.
+        now = time.monotonic()
+        ready = [row for row in self._rows.values() if not row.asked and row.not_before <= now]
+        for row in ready[: self._options.concurrency - self._calls]:
+            generation = row.generation
+            left = generation.request.max_tokens - generation.cost
+            spare = not generation.cost  # for a second try, should the first bring no token
+            ahead = min(1 + row.streak // _STREAK_A_TOKEN, self._options.lookahead, left - spare)
+            row.asked, self._calls = max(ahead, 1), self._calls + 1
+            ids = [*generation.request.prompt, *(token.id for token in generation.tokens)]
+            # A daemon, unlike a pool's thread, lets the program end while a server hangs.
+            threading.Thread(target=self._call, args=(row, ids), daemon=True).start()
+
+    def _call(self, row: _Row, ids: list[int]) -> None:
+        try:
+            self._outcomes.put((row, self._server.complete(ids, row.asked)))
+        except Exception as error:  # it must reach the row, or the row would wait for ever
+            self._outcomes.put((row, error))
+
+    def _settle(self, row: _Row, outcome: Reply | Exception) -> bool:
+        """Take a call's outcome in, and say whether the generation is over."""
+        generation, asked, row.asked = row.generation, row.asked, 0
+        if isinstance(outcome, Reply):
+            row.failures = self._failures = 0
+            self.computed_tokens += outcome.computed
+            self._advance(row, outcome, asked)
+        else:
+            self._fail(row, outcome, asked)
+        if generation.error:
+            generation.stop = "cancelled"
+        elif not generation.stop and generation.cost >= generation.request.max_tokens:
+            generation.stop = "length"
+        return bool(generation.stop)
+
+    def _advance(self, row: _Row, reply: Reply, asked: int) -> None:
+        generation, request, used = row.generation, row.generation.request, 0
+        for taken, source, _ in reply.positions:
+            token = draw(source, request.sampling, request.seed, len(generation.tokens))
+            text = self.codec.piece(generation.tokens, token)
+            generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
+            used += 1
+            if generation.stop or token != taken:
+                break
+        generation.discarded += reply.generated - used
+        followed = used and used == reply.generated and token == source.ids[0]
+        row.streak = row.streak + used if followed else 0
+        if used or (asked > 1 and reply.generated):  # a token asked for alone may have a head
+            return
+        if reply.stopped and not reply.text and generation.tokens:  # nothing is said of the end
+            generation.discarded -= reply.generated
+            generation.append(Token(min(self.codec.end_ids), "", None), is_end=True)
+        else:
+            generation.error = ServerError(NO_LOGPROBS)
+
+    def _fail(self, row: _Row, error: Exception, asked: int) -> None:
+        generation = row.generation
+        if not isinstance(error, ServerError) or error.unseen:
+            generation.discarded += asked
+            row.streak = 0
+        row.failures, self._failures = row.failures + 1, self._failures + 1
+        # A request with no tokens left cannot try again, but its search may, without end.
+        spent = generation.cost >= generation.request.max_tokens
+        failures = self._failures if spent else row.failures
+        if isinstance(error, ServerError) and error.passing and failures <= self._options.retries:
+            row.not_before = time.monotonic() + error.wait(row.failures)
+        else:
+            generation.error = error

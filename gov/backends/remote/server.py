@@ -1,0 +1,43 @@
+"""Asks a server for the heads of distributions along its greedy path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gov.backends.remote.client import Client, ServerError
+from gov.backends.remote.replies import Reader, Reply
+
+NO_LOGPROBS = (
+    "the server gave no usable log-probabilities, so entropy cannot be measured: "
+    "it must return the raw top ones, without speculative decoding"
+)
+# At temperature 0 the servers' log-probabilities are the raw ones, and their defaults for top_k,
+# top_p and min_p change nothing. A server ignores the fields that are another's.
+_GREEDY = {
+    "temperature": 0,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "repeat_penalty": 1,
+    "repetition_penalty": 1,
+    "return_tokens_as_token_ids": True,
+    "return_token_ids": True,
+}
+
+
+@dataclass(frozen=True)
+class Server:
+    client: Client
+    reader: Reader
+    model: str
+    top: int
+    # llama.cpp reports nothing for a token that ends inside a character. Made to take this whole
+    # token instead, it reports the same position's head, untouched by the bias.
+    decoy: int | None = None
+
+    def complete(self, ids: Sequence[int], count: int) -> Reply:
+        body = {"model": self.model, "prompt": ids, "max_tokens": count, "logprobs": self.top}
+        if count == 1 and self.decoy is not None:
+            body["logit_bias"] = {str(self.decoy): 100}
+        reply = self.reader.read(self.client.call("/completions", body | _GREEDY))
+        if reply.generated > count:
+            raise ServerError(f"the server made {reply.generated} tokens when asked for {count}")
+        return reply
