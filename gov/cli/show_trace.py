@@ -1,22 +1,22 @@
 """A trace in the terminal."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.segment import Segment, Segments
+from rich.table import Column, Table
 from rich.text import Text
-from rich.tree import Tree
 
 from gov.cli.terminal import one_line, out, printable
-from gov.search.trace import Trace, TraceNode
-from gov.search.tree import Rejected
+from gov.search.trace import Trace, TraceNode, Usage
+from gov.viewer.outline import Group, outline
+from gov.viewer.wording import governors_share, why_stopped
 
-_STOPS = {
-    "executed": "the first draft's entropy was within the threshold",
-    "decided": "the vote was decided",
-    "undecided": "no branch was left to split within the budget",
-    "no_answer": "no draft gave a short answer",
-    "max_tokens": "the token budget ran out",
-    "max_nodes": "the node budget ran out",
-    "max_seconds": "time ran out",
-    "interrupted": "interrupted",
-}
+if TYPE_CHECKING:
+    from gov.viewer.graded import Graded
+
+_DEEPEST = 20  # levels of indentation, as many as max_depth allows
+_NARROWEST = 30  # columns left to a label, however deep it is
 
 
 def show_trace(trace: Trace) -> None:
@@ -24,43 +24,76 @@ def show_trace(trace: Trace) -> None:
         out.print(Text(f"Answer: {printable(trace.answer)}\n", "bold"), soft_wrap=True)
     if trace.text:
         out.print(printable(trace.text) + "\n", soft_wrap=True)
-    status = Text(trace.status, "green" if trace.status == "confident" else "yellow")
-    out.print(Text.assemble("Status: ", status, f" ({_STOPS.get(trace.stop, trace.stop)})"))
+    if trace.stop:
+        status = Text(trace.status, "green" if trace.status == "confident" else "yellow")
+        out.print(Text.assemble("Status: ", status, f" ({why_stopped(trace)})"))
     if len(trace.nodes) > 1 and trace.votes:
         out.print(
             "Vote: " + ", ".join(f"{one_line(v.answer, 30)} {v.share:.0%}" for v in trace.votes)
         )
-    usage = trace.usage
-    out.print(
-        f"Cost: {usage.generated_tokens} generated and {usage.prompt_tokens} prompt tokens, "
-        f"{usage.seconds:.1f} s, governors {usage.governor_seconds / usage.seconds:.1%}\n"
-    )
-    out.print(f"Tree (entropy above {trace.config['entropy_threshold']} may be split):")
-    branches: dict[int, Tree] = {}
-    for node in trace.nodes:
-        label = _node_label(node, node.id in trace.path)
-        branches[node.id] = Tree(label) if node.parent is None else branches[node.parent].add(label)
-    alike: dict[tuple[int, str], list[Rejected]] = {}
-    for rejected in trace.rejected:
-        if rejected.merged and rejected.twin:
-            alike.setdefault((rejected.twin, "merged"), []).append(rejected)
+    out.print(_cost(trace.usage))
+    if trace.nodes:
+        out.print(f"\nTree (entropy above {trace.config['entropy_threshold']} may be split):")
+        for line in _tree(trace):
+            out.print(Segments([*line.render(out), Segment.line()]), crop=False)
+
+
+def show_graded(trace: Trace, graded: "Graded") -> None:
+    """One method on a problem of an evaluation, and then how every method did on it."""
+    shown = graded.shown
+    out.print(Text(one_line(f"Problem {shown.problem}, {shown.method}: {shown.grade}"), "bold"))
+    out.print(printable(trace.question) + "\n", soft_wrap=True)
+    show_trace(trace)
+    table = Table("Method", "Answer", "Grade", Column("Tokens", justify="right"), box=None)
+    for row in graded.rows:
+        tokens = "" if row.generated_tokens is None else f"{row.generated_tokens:.0f}"
+        cells = one_line(row.method), one_line(row.answer or "", 30), row.grade, tokens
+        table.add_row(*map(Text, cells), style="bold" if row is shown else None)
+    out.print("", table)
+
+
+def _cost(usage: Usage) -> str:
+    cost = f"Cost: {usage.generated_tokens} generated and {usage.prompt_tokens} prompt tokens"
+    if usage.seconds:
+        cost += f", {usage.seconds:.1f} s"
+    return f"{cost}, governors {share}" if (share := governors_share(usage)) else cost
+
+
+def _tree(trace: Trace) -> Iterator[Text]:
+    """Line by line, because rich's own tree holds them all and redraws every level for each."""
+    path, width = set(trace.path), out.width
+    needed = {id for node in trace.nodes for id in node.needs}
+    rails: list[str] = []  # of each line: what runs down beside those under it
+    for item, above, depth, last in outline(trace):
+        elbow, rail = ("└── ", "    ") if last else ("├── ", "│   ")
+        before = "" if above is None else rails[above]
+        rails.append(before + rail if 0 < depth < _DEEPEST else before)
+        lead, hanging = (before + elbow, before + rail) if depth else ("", "")
+        room = max(width - len(lead), _NARROWEST)
+        if isinstance(item, Group):
+            labels = [_group_label(item)]
         else:
-            alike.setdefault((rejected.parent, f"dropped ({rejected.reason})"), []).append(rejected)
-    for (home, why), group in alike.items():
-        branches[home].add(_rejected_label(why, group))
-    out.print(branches[0])
+            labels = list(_node_labels(item, item.id in path, item.id in needed))
+        for label in labels:
+            for part in label.wrap(out, room) if label.cell_len > room else [label]:
+                yield Text.assemble(lead, part)
+                lead = hanging
 
 
-def _node_label(node: TraceNode, winning: bool) -> Text:
-    label = Text.assemble((f"[{node.entropy:.2f} {node.reason}] ", "cyan"))
+def _node_labels(node: TraceNode, winning: bool, needed: bool) -> Iterator[Text]:
+    label = Text.assemble((f"[{node.entropy:.2f} {one_line(node.reason, 30)}] ", "cyan"))
+    if needed:
+        label.append(f"#{node.id} ", "dim")
     label.append(one_line(node.text), "bold" if winning else None)
-    return (
-        label if node.answer is None else label.append(f" → {one_line(node.answer, 30)}", "green")
-    )
+    if node.needs:
+        label.append(f" (needs {', '.join(f'#{id}' for id in node.needs)})", "dim")
+    if node.answer is not None:
+        label.append(f" → {one_line(node.answer, 30)}", "green")
+    yield label
+    if node.result is not None:
+        yield Text(f"→ {one_line(node.result)}", "green")
 
 
-def _rejected_label(why: str, group: list[Rejected]) -> Text:
-    """One line for them all, with the one that is least like its twin."""
-    farthest = min(group, key=lambda rejected: rejected.similarity or 0)
-    cosine = "" if farthest.similarity is None else f" (cosine {farthest.similarity:.2f})"
-    return Text(f"{len(group)} {why}: {one_line(farthest.text)}{cosine}", "dim")
+def _group_label(group: Group) -> Text:
+    why = f"{len(group.members)} {one_line(group.why, 40)}"
+    return Text(f"{why}: {one_line(group.sample.text)}{group.cosine}", "dim")

@@ -1,0 +1,83 @@
+"""`gov view`"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gov.errors import InputError
+
+
+def view(
+    trace: Annotated[
+        Path, typer.Argument(help="A file that --json wrote, '-' for stdin, or a gov eval folder.")
+    ],
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write one offline page; '-' for stdout.")
+    ] = None,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
+    problem: Annotated[
+        str | None, typer.Option(metavar="ID", help="Which problem of a gov eval folder.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="Whose attempt at that problem. [default: gov]")
+    ] = None,
+) -> None:
+    """Show a saved tree in the terminal, as one HTML file, or as a Mermaid flowchart."""
+    from gov.cli.show_trace import show_graded, show_trace
+    from gov.cli.terminal import out, printable
+    from gov.viewer import load_trace, to_html, to_mermaid
+    from gov.viewer.graded import load_problem
+    from gov.viewer.reading import read_trace
+
+    if mermaid and str(html) == "-":
+        raise InputError("--mermaid and --html - cannot share stdout")
+    graded = None
+    if os.path.isdir(trace):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        shown, graded = load_problem(trace, problem, method)
+    elif problem is not None or method is not None:
+        raise InputError(f"--problem and --method need an evaluation's folder, not {trace}")
+    else:
+        shown = read_trace(sys.stdin.buffer, "stdin") if str(trace) == "-" else load_trace(trace)
+
+    if html is not None:
+        save_page(html, to_html(shown, graded))
+    if mermaid:
+        sys.stdout.buffer.write(to_mermaid(shown).encode())
+    elif html is None and graded:
+        show_graded(shown, graded)
+    elif html is None:
+        out.print(printable(shown.question) + "\n", soft_wrap=True)
+        show_trace(shown)
+
+
+def save_page(path: Path, page: str) -> None:
+    from gov.cli.terminal import err, printable
+    from gov.files import write_whole
+
+    if str(path) == "-":
+        sys.stdout.buffer.write(page.encode())
+    else:
+        write_whole(page_target(path), page.encode())
+        err.print(f"Wrote {printable(str(path))}", soft_wrap=True)
+
+
+def page_target(path: Path) -> Path:
+    """Where `path` leads. Never to JSON: that guards a trace under any name, and any results."""
+    target = Path(os.path.realpath(path))
+    try:
+        if not (path.exists() or target.exists()):
+            return target
+        if not target.is_file():
+            raise InputError(f"cannot write {path}: it is not a plain file")
+        with target.open("rb") as file:
+            head = file.read(4096)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    start = head.decode(json.detect_encoding(head), "ignore").lstrip()
+    if start.startswith("{") or (len(head) == 4096 and not start):
+        raise InputError(f"{path} holds a trace or other JSON: give the page another name")
+    return target
