@@ -29,12 +29,15 @@ NODE_REASONS = {
     "max_depth": "Above the threshold, but at the deepest level allowed.",
     "answer": "It states the answer, so it is not gated.",
     "truncated": "Its draft was cut off.",
+    "abandoned": "Its draft was given up before the end.",
 }
 CANDIDATE_REASONS = {
     "duplicate": "repeats a sibling",
     "ancestor": "repeats an ancestor",
     "weak": "below the value floor",
     "max_breadth": "no room under the cap",
+    "regrouped": "joined to another part to fit the cap",
+    "alone": "one part alone is no split",
     "max_nodes": STOPS["max_nodes"],
 }
 
