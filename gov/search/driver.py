@@ -48,6 +48,11 @@ class Driver:
     def busy(self) -> bool:
         return bool(self._decoding or self._selecting or self._finished)
 
+    @property
+    def has_room(self) -> bool:
+        """Whether to start another job now."""
+        return not self.busy or (self._backend.has_room and not (self._finished or self._selecting))
+
     def run(
         self, jobs: Iterable[Job[T]], on_step: Callable[[], None] | None = None
     ) -> Iterator[Job[T]]:
@@ -55,7 +60,7 @@ class Driver:
         queue = iter(jobs)
         try:
             while True:
-                while self._has_room() and (job := next(queue, None)):
+                while self.has_room and (job := next(queue, None)):
                     self.start(job)
                 if not self.busy:
                     return
@@ -63,9 +68,7 @@ class Driver:
                 if on_step:
                     on_step()
         finally:
-            for job in self._decoding:
-                self._cancel(job)
-            self._decoding, self._selecting, self._finished = [], {}, []
+            self.abandon()
 
     def start(self, job: Job[Any]) -> None:
         self._resume(job, None)
@@ -93,8 +96,11 @@ class Driver:
         finished, self._finished = self._finished, []
         return finished
 
-    def _has_room(self) -> bool:
-        return not self.busy or (self._backend.has_room and not (self._finished or self._selecting))
+    def abandon(self) -> None:
+        """Drop every job, and free what it holds in the backend."""
+        for job in self._decoding:
+            self._cancel(job)
+        self._decoding, self._selecting, self._finished = [], {}, []
 
     def _resume(self, job: Job[Any], answer: Any) -> None:
         try:

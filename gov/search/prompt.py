@@ -1,5 +1,9 @@
 """The conversation that a question is put in."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from gov.backends.protocol import Codec
 from gov.errors import InputError
 from gov.validated import Validated
@@ -23,6 +27,11 @@ def check_question(question: str) -> None:
 class Example(Validated):
     question: str
     solution: str
+
+
+class Turn(Validated):
+    role: Literal["user", "assistant"]
+    content: str
 
 
 class Prompt(Validated):
@@ -50,20 +59,24 @@ class Prompt(Validated):
             "In all she cycles 18 + 9 + 14 = 41 km.\nThe answer is 41.",
         ),
     )
+    # A chat's earlier turns. Left out when empty, because profiles and cache keys hold the dump.
+    history: tuple[Turn, ...] = Field(default=(), exclude_if=lambda turns: not turns)
 
     def messages(self, question: str) -> list[dict[str, str]]:
         turns = [("system", self.system)] if self.system else []
         for example in self.examples:
             turns += [("user", example.question), ("assistant", example.solution)]
+        turns += [(turn.role, turn.content) for turn in self.history]
         turns.append(("user", question.strip().replace("\r\n", "\n")))
         return [{"role": role, "content": content} for role, content in turns]
 
     def encode(self, question: str, codec: Codec) -> tuple[int, ...]:
         check_question(question)
-        too_long = f"the question is longer than the context of {codec.context} tokens allows"
-        if len(question) > codec.context * _LONGEST_TOKEN:
+        messages, what = self.messages(question), "conversation" if self.history else "question"
+        too_long = f"the {what} is longer than the context of {codec.context} tokens allows"
+        if sum(len(message["content"]) for message in messages) > codec.context * _LONGEST_TOKEN:
             raise InputError(too_long)
-        ids = codec.encode_chat(self.messages(question))
+        ids = codec.encode_chat(messages)
         if len(ids) + _SHORTEST_REPLY > codec.context:
             raise InputError(f"{too_long}: with the prompt it takes {len(ids)}")
         return ids

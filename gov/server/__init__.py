@@ -1,1 +1,1 @@
-"""An OpenAI-compatible endpoint in front of a Reasoner."""
+"""An OpenAI-compatible endpoint. Needs the `serve` extra."""

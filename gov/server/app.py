@@ -1,0 +1,121 @@
+"""The routes."""
+
+import asyncio
+import json
+import threading
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from starlette.exceptions import HTTPException
+
+from gov.errors import InputError
+from gov.reasoner import Reasoner
+from gov.server import guards
+from gov.server.chat import Chat
+from gov.server.desk import Desk, Ticket
+from gov.server.options import ServerOptions
+from gov.server.refusals import Refusal
+from gov.server.replies import Reply
+
+
+def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI:
+    settings, served = reasoner.settings, reasoner.backend.identity["model"]
+    places = asyncio.Semaphore(options.max_requests)
+    card = {"id": served, "object": "model", "created": int(time.time()), "owned_by": "gov"}
+
+    async def no_pages(request: Request) -> None:
+        if not options.api_key:
+            guards.check_not_from_a_page(request.headers)
+
+    async def keyed(request: Request) -> None:
+        if options.api_key:
+            guards.check_key(request.headers, options.api_key)
+
+    async def place() -> AsyncIterator[threading.Event]:
+        """Held from before the body is read. However the request ends, its search ends too."""
+        if places.locked():
+            full = f"the server is full, with {options.max_requests} requests: try again shortly"
+            raise Refusal(429, "overloaded", full, {"Retry-After": "2"})
+        cancel = threading.Event()
+        async with places:
+            try:
+                yield cancel
+            finally:
+                cancel.set()
+
+    app = FastAPI(openapi_url=None, dependencies=[Depends(no_pages)])
+    v1 = APIRouter(prefix="/v1", dependencies=[Depends(keyed)])
+
+    @app.get("/health")
+    async def health() -> dict[str, Any]:
+        return {"status": "ok", **desk.load()}
+
+    @v1.get("/models")
+    async def models() -> dict[str, Any]:
+        return {"object": "list", "data": [card]}
+
+    @v1.get("/models/{name:path}")
+    async def model(name: str) -> dict[str, Any]:
+        if name != served:
+            raise Refusal(404, "model_not_found", f"the only model is {served}")
+        return card
+
+    @v1.post("/chat/completions")
+    async def complete(
+        request: Request, cancel: Annotated[threading.Event, Depends(place)]
+    ) -> Response:
+        chat = Chat.read(await guards.read_body(request))
+        ticket = Ticket(chat.question, chat.settings(settings, options.token_cap), cancel)
+        desk.submit(ticket)
+        if refusal := await asyncio.wrap_future(ticket.checked):
+            raise refusal
+        reply = Reply(chat, served)
+        if not chat.stream:
+            return await _whole(request, ticket, reply)
+        return StreamingResponse(
+            _events(ticket, reply, options.keep_alive),
+            media_type="text/event-stream",
+            headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"},
+        )
+
+    app.include_router(v1)
+    for kind in (Refusal, InputError, HTTPException, Exception):
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+async def _whole(request: Request, ticket: Ticket, reply: Reply) -> Response:
+    left = asyncio.ensure_future(request.receive())  # all that follows a body is the disconnect
+    left.add_done_callback(lambda _: ticket.cancel.set())
+    try:
+        outcome = await asyncio.wrap_future(ticket.done)
+    finally:
+        left.cancel()
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return JSONResponse(reply.whole(outcome))
+
+
+async def _events(ticket: Ticket, reply: Reply, keep_alive: float) -> AsyncIterator[str]:
+    yield _event(reply.opening())
+    done = asyncio.wrap_future(ticket.done)
+    while not (await asyncio.wait([done], timeout=keep_alive))[0]:
+        yield ": searching\n\n"  # a comment: clients skip it, and read time-outs start again
+    outcome = done.result()
+    for chunk in [outcome.body()] if isinstance(outcome, Refusal) else reply.chunks(outcome):
+        yield _event(chunk)
+    yield "data: [DONE]\n\n"
+
+
+def _event(data: dict[str, Any]) -> str:
+    return f"data: {json.dumps(data)}\n\n"
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = Refusal(error.status_code, "unknown_route", error.detail, error.headers)
+    refusal = Refusal.of(error)
+    return JSONResponse(refusal.body(), refusal.status, refusal.headers)
