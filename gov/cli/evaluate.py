@@ -43,6 +43,12 @@ def evaluate(
     imports: Annotated[
         list[str] | None, typer.Option("--import", help="NAME=FILE of another tool's outputs.")
     ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Run this many engines on Ray. [with --ray: one a GPU]")
+    ] = None,
+    ray: Annotated[
+        str | None, typer.Option(help="local, auto, or a Ray cluster's HOST:PORT.")
+    ] = None,
     question_column: QuestionColumn = None,
     answer_column: AnswerColumn = None,
     json: Json = False,
@@ -70,6 +76,8 @@ def evaluate(
             at=at,
             replay=replay,
             imports=named,
+            workers=workers,
+            ray=ray,
             on_progress=advance,
             **settings,
         )

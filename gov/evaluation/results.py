@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from pydantic import Field, ValidationError
@@ -39,6 +39,16 @@ class Result(Record):
     gate_fired: bool | None = None  # at the root
     actions: dict[str, int] = Field(default_factory=dict)
     error: str | None = None
+
+    @classmethod
+    def of(cls, label: str, problem: Problem, figures: Mapping[str, Any]) -> "Result":
+        return cls(method=label, problem=problem.id, fingerprint=fingerprint(problem), **figures)
+
+
+class Outcome(NamedTuple):
+    result: Result
+    text: str
+    trace: Trace | None
 
 
 def fingerprint(problem: Problem) -> str:
@@ -104,13 +114,13 @@ def _check_same(manifest: Path, run: dict[str, Any]) -> None:
         earlier = json.loads(manifest.read_bytes())
     except ValueError as error:
         raise InputError(f"{manifest} is not valid JSON: {error}") from error
-    if change := next(_changes(earlier, run, "run"), None):
+    if change := next(changes(earlier, run), None):
         raise InputError(f"{manifest.parent} was run with {change}: choose another folder")
 
 
-def _changes(earlier: Any, now: Any, name: str) -> Iterator[str]:
+def changes(earlier: Any, now: Any, name: str = "run") -> Iterator[str]:
     if isinstance(earlier, dict) and isinstance(now, dict):
         for key in now | earlier:
-            yield from _changes(earlier.get(key), now.get(key), key)
+            yield from changes(earlier.get(key), now.get(key), key)
     elif earlier != now:
         yield f"{name} = {earlier!r:.50}, not {now!r:.50}"

@@ -1,0 +1,62 @@
+"""Has a method attempt the problems that a folder lacks, and records each as it finishes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from gov.data import Problem
+from gov.errors import InputError
+from gov.evaluation.attempts import Shuffling
+from gov.evaluation.engines import Engines
+from gov.evaluation.methods import Method
+from gov.evaluation.results import Result, Results, fingerprint
+from gov.evaluation.station import Assignment
+
+
+class Progress(NamedTuple):
+    method: str
+    done: int
+    total: int
+    accuracy: float
+
+
+class Resumer(NamedTuple):
+    engines: Engines
+    results: Results
+    problems: Sequence[Problem]
+    shuffling: Shuffling
+
+    def run(self, method: Method) -> Iterator[Progress]:
+        scores = {row.problem: row.correct for row in self._earlier(method)}
+        blind = method.name == "random-gate"
+        rates = _gate_rates(self._earlier(method.governed_twin)) if blind else None
+        missing = [problem for problem in self.problems if problem.id not in scores]
+        right, total = sum(scores.values()), len(self.problems)
+        yield Progress(method.label, len(scores), total, right / max(len(scores), 1))
+        outcomes = self.engines.attempt(Assignment(method, self.shuffling, rates), missing)
+        for done, outcome in enumerate(outcomes, len(scores) + 1):
+            self.results.add(*outcome)
+            right += outcome.result.correct
+            yield Progress(method.label, done, total, right / done)
+
+    def _earlier(self, method: Method) -> Iterator[Result]:
+        prints = {problem.id: fingerprint(problem) for problem in self.problems}
+        for row in self.results.read():
+            if prints.get(row.problem, row.fingerprint) != row.fingerprint:
+                folder = self.results.folder
+                raise InputError(
+                    f"{folder} has another problem {row.problem}: choose another folder"
+                )
+            if row.method == method.label and row.problem in prints:
+                yield row
+
+
+def _gate_rates(rows: Iterable[Result]) -> tuple[float, float]:
+    """How often the entropy gate descended at the root, and below it."""
+    roots, actions = Counter[bool | None](), Counter[str]()
+    for row in rows:
+        roots[row.gate_fired] += 1
+        actions.update(row.actions)
+    descended = actions["depth.uncertain"] - roots[True]
+    stayed = actions["depth.confident"] + actions["depth.stalled"] - roots[False]
+    return roots[True] / max(roots.total(), 1), descended / max(descended + stayed, 1)
