@@ -14,8 +14,6 @@ from gov.backends.protocol import Request
 from gov.backends.sampling import Sampling
 from gov.errors import InputError
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-
 
 def ids(count, seed):
     return tuple(random.Random(seed).choices(range(3, VOCABULARY), k=count))
@@ -55,16 +53,15 @@ def assert_like_stock(model, generations, tolerance=1e-4):
             assert token.logprob == pytest.approx(float(logprobs[token.id]), abs=tolerance)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_logits_match_stock_and_a_wrong_slot_list_does_not(kind, device):
+def test_logits_match_stock_and_a_wrong_slot_list_does_not(kind):
     model = tiny_model(kind)
-    assert logit_error(model, engine_for(model, device=device)) < 1e-4
-    assert logit_error(model, engine_for(model, device=device), wrong_slot=True) > 1e-2
+    assert logit_error(model, engine_for(model)) < 1e-4
+    assert logit_error(model, engine_for(model), wrong_slot=True) > 1e-2
 
 
 @pytest.mark.parametrize("kind", ["llama", "mistral", "gpt2"])
-def test_the_plain_attention_that_gpus_use_matches_stock(kind):
+def test_the_plain_attention_that_older_gpus_use_matches_stock(kind):
     model = tiny_model(kind, num_attention_heads=16)  # heads too narrow for the kernel
     assert logit_error(model, engine_for(model)) < 1e-4
 

@@ -1,9 +1,17 @@
 """Tiny seeded models of real architectures, and helpers that run an engine."""
 
 import functools
+import json
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 from gov.backends.local.build import build_engine
 from gov.backends.local.options import EngineOptions
@@ -26,6 +34,44 @@ ARCHITECTURES = {
 @functools.cache
 def tokenizer():
     return AutoTokenizer.from_pretrained(SMALL)
+
+
+def trained_tokenizer(texts, size):
+    """Needs no download. Ids that the texts leave over, up to `size`, are made-up words."""
+    core = Tokenizer(models.BPE())
+    digits, bytewise = pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.pre_tokenizer = pre_tokenizers.Sequence([digits, bytewise])
+    options = {"special_tokens": ["<pad>", "<s>", "</s>"], "initial_alphabet": bytewise.alphabet()}
+    core.train_from_iterator(
+        texts, trainers.BpeTrainer(vocab_size=size, show_progress=False, **options)
+    )
+    learnt = json.loads(core.to_str())["model"]
+    words = learnt["vocab"] | {f"w{n}": n for n in range(len(learnt["vocab"]), size)}
+    core.model = models.BPE(words, list(map(tuple, learnt["merges"])))
+    core.decoder = decoders.ByteLevel()
+    return PreTrainedTokenizerFast(tokenizer_object=core, pad_token="<pad>", eos_token="</s>")
+
+
+def save_embedder(folder, tokenizer, pooling="mean", **shape):
+    """A seeded random sentence-transformers model, in MiniLM's shape unless `shape` differs."""
+    from sentence_transformers import SentenceTransformer
+
+    minilm = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12}
+    minilm |= {"intermediate_size": 1536, "vocab_size": len(tokenizer)}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("bert", **minilm | shape)
+    AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    parts = {"Transformer": "", "Pooling": "pooling", "Normalize": "normalize"}
+    modules = [
+        {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+        for n, (kind, path) in enumerate(parts.items())
+    ]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "pooling").mkdir()
+    rule = {"embedding_dimension": config.hidden_size, "pooling_mode": pooling}
+    (folder / "pooling" / "config.json").write_text(json.dumps(rule))
+    return SentenceTransformer(str(folder), device="cpu")
 
 
 def tiny_model(kind, **changes):

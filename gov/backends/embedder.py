@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,34 @@ from gov.errors import InputError
 
 def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]:
     """`source` is a model's name or folder, a loaded model, or a function from texts to vectors."""
-    model = _load(source, choose_device(device)) if isinstance(source, str) else source
-    if hasattr(model, "encode"):
-        return functools.partial(model.encode, convert_to_tensor=True, show_progress_bar=False)
-    if not callable(model):
+    if isinstance(source, str):
+        return _load(source, choose_device(device))
+    if hasattr(source, "encode"):
+        return functools.partial(source.encode, convert_to_tensor=True, show_progress_bar=False)
+    if not callable(source):
         raise InputError(f"embedder must be a name, a model or a function, not {source!r:.60}")
-    return model  # type: ignore[no-any-return]
+    return source  # type: ignore[no-any-return]
 
 
 @functools.lru_cache(maxsize=2)
-def _load(name: str, device: torch.device) -> Any:
+def _load(name: str, device: torch.device) -> Callable[[list[str]], Any]:
     from sentence_transformers import SentenceTransformer
 
     full_name = name if "/" in name or Path(name).is_dir() else f"sentence-transformers/{name}"
     options = {"use_safetensors": True}
-    return hub.load(
+    model = hub.load(
         SentenceTransformer, hub.locate(full_name), device=str(device), model_kwargs=options
     )
+    return with_graphs(model) if device.type == "cuda" else as_embedder(model)
+
+
+def with_graphs(model: Any) -> Callable[[list[str]], Any]:
+    """The model behind CUDA graphs, if they give the same vectors."""
+    from gov.backends.local.cuda.encoder import GraphEncoder
+
+    plain = as_embedder(model)
+    with suppress(Exception):  # the plain call is right whatever went wrong, only slower
+        if model[0].auto_model.config.model_type == "bert":
+            encoder = GraphEncoder(model, plain)
+            return encoder if encoder.agrees() else plain
+    return plain

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -30,18 +30,55 @@ def embed_all(
     rows = {text: row for row, text in enumerate(sorted(needed), 1)}
     vectors = torch.as_tensor(embed(list(rows))).float() if rows else torch.zeros(0, 1)
     table = torch.nn.functional.pad(torch.nn.functional.normalize(vectors), (0, 0, 1, 0))
-    return [table[[rows.get(text, 0) for text in texts]] for texts in groups]
+    chosen = table[[rows.get(text, 0) for texts in groups for text in texts]]
+    return list(chosen.split([len(texts) for texts in groups]))
 
 
-def duplicate_rows(
+class Group(NamedTuple):
+    """Texts that are compared with each other."""
+
+    texts: Sequence[str]
+    vectors: torch.Tensor
+    order: Sequence[int]  # those to give rows for
+
+
+def duplicate_rows(groups: Sequence[Group], cutoff: float) -> Iterator[np.ndarray]:
+    """Group by group, for each index of its order: the similarity to each duplicate, else -1.
+
+    Small groups share one matrix, because a GPU's cost is in the number of calls.
+    """
+    for batch in _batches(groups):
+        texts: list[str] = []
+        order, columns = [], []
+        for group in batch:
+            order += [len(texts) + index for index in group.order]
+            columns += [slice(len(texts), len(texts) + len(group.texts))] * len(group.order)
+            texts += group.texts
+        rows = _rows(texts, torch.cat([group.vectors for group in batch]), cutoff, order)
+        yield from (row[own] for row, own in zip(rows, columns, strict=True))
+
+
+def _batches(groups: Sequence[Group]) -> Iterator[list[Group]]:
+    batch: list[Group] = []
+    size = 0
+    for group in groups:
+        if batch and size + len(group.texts) > _BLOCK:
+            yield batch
+            batch, size = [], 0
+        batch.append(group)
+        size += len(group.texts)
+    if batch:
+        yield batch
+
+
+def _rows(
     texts: Sequence[str], vectors: torch.Tensor, cutoff: float, order: Sequence[int]
 ) -> Iterator[np.ndarray]:
-    """For each index of `order`, its similarity to every text that it duplicates; else -1."""
     claims, spellings = (_numbered(keys, vectors.device) for keys in (map(claim, texts), texts))
     bare = torch.tensor([not claim(text).quantities for text in texts], device=vectors.device)
     cutoffs = cutoff + bare * _STRICTER * (1 - cutoff)
     for start in range(0, len(order), _BLOCK):
-        rows = list(order[start : start + _BLOCK])
+        rows = torch.tensor(order[start : start + _BLOCK], device=vectors.device)
         similarity = (vectors[rows] @ vectors.T).masked_fill(spellings[rows, None] == spellings, 1)
         duplicate = (similarity >= cutoffs) & (claims[rows, None] == claims)
         yield from similarity.masked_fill(~duplicate, -1).cpu().numpy()

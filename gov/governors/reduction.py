@@ -1,17 +1,39 @@
-"""Reduces one node's candidates: duplicates first, then weak ones, then the cap."""
+"""Reduces each node's candidates: duplicates first, then weak ones, then the cap."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
-from gov.governors.distinctness import cluster, duplicate_rows
+from gov.governors.distinctness import Group, cluster, duplicate_rows
 from gov.governors.selection import Rejection, Selection, Siblings
 
 
-def reduce(node: Siblings, vectors: torch.Tensor, cutoff: float, cap: int, pool: bool) -> Selection:
-    count = len(node.texts)
+def reduce_all(
+    nodes: Sequence[Siblings], vectors: Sequence[torch.Tensor], cutoff: float, cap: int, pool: bool
+) -> list[Selection]:
+    """All the nodes' similarities come from one batch on the vectors' device."""
+    groups = [
+        Group(node.everything, own, np.argsort(-_values(node), kind="stable").tolist())
+        for node, own in zip(nodes, vectors, strict=True)
+    ]
+    rows = duplicate_rows(groups, cutoff)
+    return [
+        _select(node, group, rows, cutoff, cap, pool)
+        for node, group in zip(nodes, groups, strict=True)
+    ]
+
+
+def _values(node: Siblings) -> np.ndarray:
+    return np.ones(len(node.texts)) if node.values is None else np.array([*map(float, node.values)])
+
+
+def _select(
+    node: Siblings, group: Group, rows: Iterator[np.ndarray], cutoff: float, cap: int, pool: bool
+) -> Selection:
+    count, values, vectors = len(node.texts), _values(node), group.vectors
     existing = list(range(count, count + len(node.existing)))
-    values = np.ones(count) if node.values is None else np.array([*map(float, node.values)])
-    leaders, reasons = _find_duplicates(node, vectors, cutoff, np.argsort(-values, kind="stable"))
+    leaders, reasons = _find_duplicates(node, group.order, rows)
     if node.floor is not None:
         reasons |= {index: Rejection("weak") for index in leaders if values[index] < node.floor}
         leaders = [index for index in leaders if index not in reasons]
@@ -26,10 +48,8 @@ def reduce(node: Siblings, vectors: torch.Tensor, cutoff: float, cap: int, pool:
     room = cap - len(existing)
     if pool and len(leaders) > room > 0:
         members, best = [*existing, *leaders], dict[int, int]()
-        for index, group in zip(
-            members, cluster(vectors[members], len(existing), cap), strict=True
-        ):
-            if (twin := best.setdefault(group, index)) != index:
+        for index, idea in zip(members, cluster(vectors[members], len(existing), cap), strict=True):
+            if (twin := best.setdefault(idea, index)) != index:
                 reasons[index] = Rejection(
                     "max_breadth", twin, float(vectors[index] @ vectors[twin])
                 )
@@ -47,14 +67,14 @@ def reduce(node: Siblings, vectors: torch.Tensor, cutoff: float, cap: int, pool:
 
 
 def _find_duplicates(
-    node: Siblings, vectors: torch.Tensor, cutoff: float, order: np.ndarray
+    node: Siblings, order: Sequence[int], rows: Iterator[np.ndarray]
 ) -> tuple[list[int], dict[int, Rejection]]:
     """Best first, each candidate either leads or repeats a leader, so leaders are distinct."""
     texts, first_ancestor = node.everything, len(node.texts) + len(node.existing)
     standing = np.arange(len(texts)) >= len(node.texts)
     leaders, reasons = [], {}
-    rows = duplicate_rows(texts, vectors, cutoff, order.tolist())
-    for index, row in zip(order.tolist(), rows, strict=True):
+    for index in order:
+        row = next(rows)
         twin = int(np.where(standing, row, -1).argmax())
         if not standing[twin] or row[twin] < 0:
             standing[index] = True

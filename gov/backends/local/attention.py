@@ -12,7 +12,7 @@ from gov.backends.local.scheduler import Span
 from gov.backends.local.storage import SlotStorage
 
 NAME = "gov_slots"
-_NO_WINDOW = 2**31 - 1
+NO_WINDOW = 2**31 - 1
 
 
 class FlatPass:
@@ -34,11 +34,10 @@ class FlatPass:
         if self._compiled and q.shape[-1] % 16 == 0:
             arrays = [side.float().contiguous().numpy() for side in (q, k, v)]
             return torch.from_numpy(self.attend_arrays(layer, *arrays, scaling, window)).to(q.dtype)
-        cache = self._storage.layer(layer, *k.shape[1:])
-        cache[:, self.own] = torch.stack([k, v], 2).transpose(0, 1).to(cache.dtype)
+        cache = self._storage.store(layer, self.own, k, v)
         used, distances = self._tree
         keys, values = cache[:, used].to(q.dtype).unbind(2)
-        mask = (distances >= 0) & (distances < (window or _NO_WINDOW))
+        mask = (distances >= 0) & (distances < (window or NO_WINDOW))
         return torch.nn.functional.scaled_dot_product_attention(
             q.transpose(0, 1)[None], keys[None], values[None], mask, scale=scaling, enable_gqa=True
         )[0].transpose(0, 1)
@@ -51,7 +50,7 @@ class FlatPass:
         q, k, v, scaling, window = inputs
         cache = as_array(self._storage.layer(layer, *k.shape[1:]))
         layout = self.slots, self.starts, self.lengths
-        out: np.ndarray = attend(q, k, v, cache, layout, scaling, window or _NO_WINDOW)
+        out: np.ndarray = attend(q, k, v, cache, layout, scaling, window or NO_WINDOW)
         return out
 
     @cached_property

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
-from gov.backends.local.entropy import summarise
-from gov.backends.local.flat import FlatRunner
+from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Row, Scheduler, Span
-from gov.backends.local.stock import StockRunner
 from gov.backends.protocol import Codec, Generation, Request, Token
 from gov.backends.sampling import draw
 
@@ -20,7 +18,7 @@ class Engine:
         self,
         codec: Codec,
         scheduler: Scheduler,
-        runners: tuple[FlatRunner | None, StockRunner | None],
+        runners: tuple[Runner | None, Runner | None],
         identity: Mapping[str, str],
     ) -> None:
         self.codec, self.scheduler, self.identity = codec, scheduler, identity
@@ -73,7 +71,7 @@ class Engine:
         for runner, group in ((self.flat, near), (self.stock, far)):
             if runner and group:
                 slots = [slot for s in group for slot in s.slots[len(s.slots) - s.predictions :]]
-                predicted = zip(slots, summarise(runner.logits(group)), strict=True)
+                predicted = zip(slots, runner.predict(group), strict=True)
                 self.scheduler.pool.following.update(predicted)
                 self.computed_tokens += sum(len(span.ids) - span.start for span in group)
 

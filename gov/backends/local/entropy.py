@@ -13,15 +13,18 @@ def summarise(logits: torch.Tensor) -> list[Distribution]:
     if not len(logits):
         return []
     parts = logits.split(_CPU_ROWS if logits.device.type == "cpu" else len(logits))
-    table = torch.cat([_reduce(part) for part in parts]).cpu().numpy()
+    return distributions(torch.cat([tabulate(part) for part in parts]))
+
+
+def distributions(rows: torch.Tensor) -> list[Distribution]:
+    """What `tabulate` gave, on the host."""
+    table = rows.to("cpu", copy=True).numpy()
     top = table.shape[1] // 2
     ids = table[:, 1 + top :].astype("int32")
-    return [
-        Distribution(float(row[0]), i, row[1 : 1 + top]) for row, i in zip(table, ids, strict=True)
-    ]
+    return list(map(Distribution, table[:, 0].tolist(), ids, table[:, 1 : 1 + top]))
 
 
-def _reduce(logits: torch.Tensor) -> torch.Tensor:
+def tabulate(logits: torch.Tensor) -> torch.Tensor:
     """(rows, vocabulary) to rows of entropy, top log-probabilities and their ids, in float32."""
     # The floor keeps a banned token's 0 * -inf, and slow subnormal numbers, out of the sum.
     logprobs = logits.float().log_softmax(-1).clamp_(min=-70)

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 
 from gov.backends.local import attention
+from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Span
 from gov.backends.local.storage import SlotStorage
 
 # Each is tested against stock transformers. Others can accept the flat batch and be wrong.
 _SERVED = {"gemma3_text", "gpt2", "granite", "llama", "mistral", "phi3", "qwen2", "qwen3"}
-_FIXED_ROPE = {"default", "linear", "llama3", "yarn"}
+FIXED_ROPE = {"default", "linear", "llama3", "yarn"}
 
 
 def flat_reach(model: Any) -> int:
@@ -30,19 +31,18 @@ def flat_reach(model: Any) -> int:
     reach: int = config.max_position_embeddings
     rope = getattr(config, "rope_parameters", None) or {}
     for rule in [rule for rule in rope.values() if isinstance(rule, dict)] or [rope]:
-        if rule.get("rope_type", "default") not in _FIXED_ROPE:
+        if rule.get("rope_type", "default") not in FIXED_ROPE:
             # Beyond this, frequencies follow the batch's longest row and corrupt the others.
             reach = min(reach, rule.get("original_max_position_embeddings", reach))
     return reach
 
 
-class FlatRunner:
+class FlatRunner(Runner):
     def __init__(self, model: Any, storage: SlotStorage, compiled: bool) -> None:
         self._model, self._storage, self._compiled = model, storage, compiled
         model.config._attn_implementation = attention.NAME
 
     def logits(self, spans: Sequence[Span]) -> torch.Tensor:
-        """(predictions, vocabulary), in the spans' order."""
         device = self._storage.device
         flat = attention.FlatPass(spans, self._storage, self._compiled)
         ends = np.cumsum([len(span.ids) - span.start for span in spans])

@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
+from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Span
 
 
-class StockRunner:
+class StockRunner(Runner):
     """A row keeps its cache from one pass to the next, and is otherwise computed whole."""
 
     def __init__(self, model: Any) -> None:
@@ -19,7 +20,6 @@ class StockRunner:
         self._options = {"logits_to_keep": 1} if takes_last else {}
 
     def logits(self, spans: Sequence[Span]) -> torch.Tensor:
-        """(predictions, vocabulary), in the spans' order."""
         earlier, self._caches = self._caches, {}
         rows = []
         for span in spans:

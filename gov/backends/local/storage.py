@@ -19,6 +19,12 @@ class SlotStorage:
             self._layers[index] = self._allocate(heads, self.capacity, 2, size)
         return self._layers[index]
 
+    def store(self, index: int, slots: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> Any:
+        """Write k and v, both (tokens, kv heads, head size), and give the layer."""
+        cache = self.layer(index, *k.shape[1:])
+        cache[:, slots] = torch.stack([k, v], 2).transpose(0, 1).to(cache.dtype)
+        return cache
+
     def _allocate(self, *shape: int) -> torch.Tensor:
         if self.device.type != "cpu":
             return torch.empty(shape, dtype=self.dtype, device=self.device)
@@ -29,7 +35,13 @@ class SlotStorage:
         return torch.from_numpy(words).view(self.dtype)
 
 
+def head_shape(config: Any) -> tuple[int, int, int]:
+    """Query heads, kv heads and their size."""
+    heads = config.num_attention_heads
+    size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return heads, getattr(config, "num_key_value_heads", None) or heads, size
+
+
 def slot_bytes(config: Any, dtype: torch.dtype) -> int:
-    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    _, heads, size = head_shape(config)
     return int(2 * config.num_hidden_layers * heads * size * dtype.itemsize)
