@@ -13,7 +13,7 @@ from gov.governors.budget import Budget
 from gov.search.calibration import Calibration, knots_from
 from gov.search.driver import Driver, Job
 from gov.search.solver import Solver
-from gov.settings import Settings
+from gov.settings import Settings, load_settings
 
 FORMAT = 1
 _PROBLEMS, _TOKENS = 12, 192
@@ -21,6 +21,10 @@ _PROBLEMS, _TOKENS = 12, 192
 
 def with_scale(settings: Settings, backend: Backend) -> Settings:
     """The threshold's default falls on the median draft of a few embedded problems."""
+    # A remote backend that was passed in ready-made is not named in the settings.
+    unnamed = "server" in backend.identity and not settings.remote.base_url
+    if unnamed and settings.calibration == load_settings(model=settings.model).calibration:
+        settings = settings.model_copy(update={"calibration": Calibration()})
     if settings.calibration.knots:
         return settings
     estimator = settings.calibration.estimator

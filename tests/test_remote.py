@@ -307,6 +307,7 @@ def test_the_scale_is_measured_on_the_server_once(mock):
     mock.bodies.clear()
     assert Reasoner(SMALL, base_url=mock.url, **QUICK).settings.calibration == first
     assert len(mock.bodies) == 1
+    assert Reasoner(SMALL, backend=remote(mock), **QUICK).settings.calibration == first
 
 
 def test_eval_counts_as_the_server_does(mock, tmp_path):
