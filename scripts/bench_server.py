@@ -3,6 +3,7 @@
 Both get the same questions and an empty cache. The clients use the official library over loopback,
 half of them streaming. Some first send one more question and hang up on it. What the engine spent
 on those is not counted, and the clients run in this process, so both weigh against the server.
+Below float32, rounding depends on the batch, so some texts differ between the two.
 """
 
 import argparse
@@ -69,6 +70,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--model")
+    parser.add_argument("--precision")
     parser.add_argument("--max-tokens", type=int)
     parser.add_argument("--limit", type=int, default=40, help="questions that are answered")
     parser.add_argument("--clients", type=int, default=32)
@@ -77,7 +79,7 @@ def main():
 
     rows = [p.question for p in load_problems(args.data, limit=args.limit + args.leavers)]
     abandoned, questions = rows[: args.leavers], rows[args.leavers :]
-    reasoner = Reasoner(args.model, max_tokens=args.max_tokens)
+    reasoner = Reasoner(args.model, precision=args.precision, max_tokens=args.max_tokens)
     reasoner.solve("What is 12 * 12?")
 
     reasoner.backend.forget()

@@ -16,6 +16,7 @@ import ray
 from toy import Toy, sums, toy_reasoner
 
 from gov import InputError, evaluate
+from gov.cli import app
 from gov.data import Problem
 from gov.evaluation.ray_session import LOCAL, session, shares
 
@@ -122,6 +123,16 @@ def test_bad_input_is_refused_before_ray_starts(options, said, tmp_path, monkeyp
 def test_a_loaded_reasoner_cannot_be_shared_out(tmp_path):
     with pytest.raises(InputError, match="give a function"):
         evaluate(PROBLEMS, out=tmp_path, reasoner=toy_reasoner(), workers=2)
+
+
+def test_rays_notices_stay_out_of_the_commands_json(monkeypatch, capsys):
+    def noisy(*_, workers, ray, **__):
+        print("A worker died")
+        return [workers, ray]
+
+    monkeypatch.setattr("gov.evaluation.run.evaluate", noisy)
+    app(["eval", "--workers", "2", "--ray", "local", "--json"], standalone_mode=False)
+    assert capsys.readouterr() == ('[2, "local"]\n', "A worker died\n")
 
 
 def test_each_gpu_gets_a_worker_and_cores_are_shared_out():

@@ -1,6 +1,8 @@
 """`gov eval` and `gov calibrate`"""
 
 import json as jsonlib
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -61,7 +63,8 @@ def evaluate(
     named = {name: path for name, _, path in (item.partition("=") for item in imports or ())}
     if not all(named.values()) or len(named) != len(imports or ()):
         raise InputError("--import takes NAME=FILE, each name once")
-    with progress_bar() as advance:
+    # Ray announces a worker's death on stdout, which is for the report alone.
+    with redirect_stdout(sys.stderr), progress_bar() as advance:
         report = run(
             data,
             method,

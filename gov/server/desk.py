@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from gov.reasoner import Reasoner
 from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job, Select
-from gov.search.solver import Run, Solver
+from gov.search.solver import Run
 from gov.search.trace import Trace
 from gov.server.refusals import Refusal, search_failed
 from gov.settings import Settings
@@ -45,7 +46,7 @@ class Desk:
         self._driver = Driver(reasoner.backend, self._selector(reasoner.settings))
         self._arrived: deque[Ticket] = deque()
         self._bell = threading.Event()
-        self._waiting: deque[Ticket] = deque()
+        self._waiting: dict[Ticket, Run] = {}  # in order of arrival
         self._running: dict[Job[Trace], tuple[Ticket, Run]] = {}
 
     def load(self) -> dict[str, int]:
@@ -66,11 +67,11 @@ class Desk:
             for ticket in (*self._waiting, *(ticket for ticket, _ in self._running.values())):
                 ticket.cancel.set()
         for ticket in [ticket for ticket in self._waiting if ticket.cancel.is_set()]:
-            self._waiting.remove(ticket)
+            del self._waiting[ticket]
             ticket.done.set_result(Refusal(503, "shutting_down", "the server is shutting down"))
         try:
             while self._waiting and self._driver.has_room:
-                self._start(self._waiting.popleft())
+                self._start(next(iter(self._waiting)))
             for job in self._driver.step():
                 self._finish(job)
         except Exception:  # a pass that broke off takes its searches with it, but not the server
@@ -82,25 +83,27 @@ class Desk:
 
     def _check(self, ticket: Ticket) -> None:
         """On this thread, because a tokenizer is not safe to share."""
+        solver = replace(self._reasoner.solver, settings=ticket.settings)
         try:
-            self._solver(ticket).writer(ticket.question)
+            run = Run(solver, ticket.question, ticket.settings.budget.ledger(ticket.cancel))
         except Exception as error:
             if (refusal := Refusal.of(error)).status == 500:
                 _log.exception("a prompt could not be made")
             ticket.checked.set_result(refusal)
         else:
-            self._waiting.append(ticket)
+            self._waiting[ticket] = run
             ticket.checked.set_result(None)
 
     def _start(self, ticket: Ticket) -> None:
-        settings = ticket.settings
-        run = Run(self._solver(ticket), ticket.question, settings.budget.ledger(ticket.cancel))
+        settings, run = ticket.settings, self._waiting[ticket]
+        run.ledger.started = time.perf_counter()  # time in the queue is not the search's
         # Jobs that keep the server's breadth governor also share its batches of embeddings.
         usual = settings.breadth == self._reasoner.settings.breadth
         job = Job(
             run.search(settings.depth), run.ledger, None if usual else self._selector(settings)
         )
         self._running[job] = ticket, run
+        del self._waiting[ticket]
         self._driver.start(job)
 
     def _finish(self, job: Job[Trace]) -> None:
@@ -112,9 +115,6 @@ class Desk:
             _log.error("a search failed", exc_info=job.error)
             ticket.done.set_result(search_failed())
         del self._running[job]
-
-    def _solver(self, ticket: Ticket) -> Solver:
-        return replace(self._reasoner.solver, settings=ticket.settings)
 
     def _selector(self, settings: Settings) -> Select:
         return partial(settings.breadth.select_many, embed=self._reasoner.embed)
