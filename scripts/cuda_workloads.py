@@ -199,7 +199,7 @@ def bench_continuous(model, shared, use_graphs, best):
 def head(counts, entropy):
     """A distribution over the tokens that the recorded replies went on with."""
     ids, weights = zip(*counts.most_common(TOP), strict=True)
-    logprobs = np.full(TOP, -70, np.float32)
+    logprobs = np.full(TOP, -10, np.float32)  # as unlikely as a real tail, and all but never drawn
     logprobs[: len(ids)] = np.log(np.array(weights) / sum(weights))
     return Distribution(entropy, np.array([*ids, *[0] * (TOP - len(ids))], np.int32), logprobs)
 
