@@ -4,6 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gov.custom.ask_tell import Ask, AskTell
+    from gov.custom.entropy import entropy_of_generate, entropy_of_logprobs
+    from gov.custom.steps import Step
+    from gov.custom.task import Task
     from gov.errors import InputError
     from gov.evaluation.calibrate import calibrate
     from gov.evaluation.run import evaluate
@@ -11,28 +15,43 @@ if TYPE_CHECKING:
     from gov.governors.budget import Budget
     from gov.governors.depth import DepthGovernor
     from gov.reasoner import Reasoner
+    from gov.search.prompt import Prompt
     from gov.search.trace import Trace
 
 __all__ = [
+    "Ask",
+    "AskTell",
     "BreadthGovernor",
     "Budget",
     "DepthGovernor",
     "InputError",
+    "Prompt",
     "Reasoner",
+    "Step",
+    "Task",
     "Trace",
     "calibrate",
+    "entropy_of_generate",
+    "entropy_of_logprobs",
     "evaluate",
 ]
 
 # Imported on first use, so that the command starts at once.
 _HOMES = {
+    "Ask": "custom.ask_tell",
+    "AskTell": "custom.ask_tell",
     "BreadthGovernor": "governors.breadth",
     "Budget": "governors.budget",
     "DepthGovernor": "governors.depth",
     "InputError": "errors",
+    "Prompt": "search.prompt",
     "Reasoner": "reasoner",
+    "Step": "custom.steps",
+    "Task": "custom.task",
     "Trace": "search.trace",
     "calibrate": "evaluation.calibrate",
+    "entropy_of_generate": "custom.entropy",
+    "entropy_of_logprobs": "custom.entropy",
     "evaluate": "evaluation.run",
 }
 

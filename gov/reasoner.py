@@ -1,32 +1,37 @@
 """Joins a model, the governors and the search."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from gov.backends.protocol import Backend
+from gov.custom.task import CustomRun, Task
+from gov.decomposition.run import Decomposition, Executor
 from gov.errors import InputError
 from gov.governors.breadth import BreadthGovernor
 from gov.governors.budget import Budget
 from gov.governors.depth import DepthGovernor
+from gov.governors.parameters import parameters
 from gov.loading import load_backend
-from gov.scale import with_scale
+from gov.scale import with_scale, with_task_scale
 from gov.search.checks import CHECKS, Check
 from gov.search.driver import Driver, Job
+from gov.search.events import Event, Finished, Progress, Watcher
+from gov.search.prompt import check_question
+from gov.search.run import GovernedRun
 from gov.search.solver import Extractor, Run, Solver
 from gov.search.trace import Trace
 from gov.search.value import ValueFunction
 from gov.settings import Source, load_settings
 
-
-@dataclass(frozen=True)
-class Progress:
-    finished: int  # questions
-    generated_tokens: int
-    nodes: int
+OnProgress = Callable[[Progress], None] | None
+Cancel = threading.Event | None
+_Numbered = tuple[int, GovernedRun[Any], Job[Trace]]
 
 
 class Reasoner:
@@ -55,9 +60,9 @@ class Reasoner:
         from gov.backends.embedder import as_embedder
 
         given = (
-            _fields(depth, DepthGovernor)
-            | _fields(breadth, BreadthGovernor)
-            | _fields(budget, Budget)
+            parameters(depth, DepthGovernor)
+            | parameters(breadth, BreadthGovernor)
+            | parameters(budget, Budget)
         )
         loaded = None if isinstance(model, str | Path | None) else model
         if loaded is not None and not hasattr(loaded, "name_or_path"):
@@ -65,31 +70,25 @@ class Reasoner:
                 f"model must be a name, a folder or a transformers model, not {model!r:.60}"
             )
         name = (loaded.name_or_path or "unnamed") if loaded is not None else model and str(model)
+        if isinstance(tokenizer, str | Path):
+            settings, tokenizer = settings | {"tokenizer": str(tokenizer)}, None
         chosen = load_settings(config, profile, model=name, **given | settings)
         self.backend = backend or load_backend(chosen, loaded, tokenizer)
         self.embed = as_embedder(chosen.breadth.embedder, chosen.engine.device)
         self.settings = with_scale(chosen, self.backend)
         codec, identity = self.backend.codec, self.backend.identity
         self.solver = Solver(self.settings, codec, identity, extract, value, (*CHECKS, *checks))
-        self._turn = threading.Lock()  # the engine serves one caller at a time
+        self._turn = threading.Lock()
+        self._user: int | None = None  # the thread that holds the lock
 
     def solve(
-        self,
-        question: str,
-        *,
-        on_progress: Callable[[Progress], None] | None = None,
-        cancel: threading.Event | None = None,
+        self, question: str, *, on_progress: OnProgress = None, cancel: Cancel = None
     ) -> Trace:
         """Once `cancel` is set, the search stops and gives its best answer so far."""
-        [(_, job)] = self._run([question], on_progress, cancel)
-        return job.outcome()
+        return _outcome(self.stream(question, cancel=cancel), on_progress)
 
     def solve_many(
-        self,
-        questions: Iterable[str],
-        *,
-        on_progress: Callable[[Progress], None] | None = None,
-        cancel: threading.Event | None = None,
+        self, questions: Iterable[str], *, on_progress: OnProgress = None, cancel: Cancel = None
     ) -> list[Trace]:
         """Solve in shared batches, each on its own budget. One that raises has status `failed`."""
         if isinstance(questions, str):
@@ -100,42 +99,114 @@ class Reasoner:
                 self.solver.writer(question)
             except InputError as error:
                 raise InputError(f"question {number}: {error}") from None
-        traces = {index: job.result for index, job in self._run(questions, on_progress, cancel)}
-        return [trace for _, trace in sorted(traces.items()) if trace]
+        runs = (Run(self.solver, text, self.settings.budget.ledger(cancel)) for text in questions)
+        traces: dict[int, Trace] = {}
+        with closing(self._run(runs)) as steps:
+            for progress, finished in steps:
+                for index, run, job in finished:
+                    traces[index] = run.failure(job.error) if job.error else job.outcome()
+                if on_progress:
+                    on_progress(progress)
+        return [traces[index] for index in range(len(questions))]
+
+    def decompose(
+        self,
+        task: str,
+        *,
+        execute: Executor | None = None,
+        plan_only: bool = False,
+        on_progress: OnProgress = None,
+        cancel: Cancel = None,
+    ) -> Trace:
+        """Split a task into parts for as long as attempts at it are uncertain, and run them.
+
+        `execute(part, results)` does each leaf in the model's place. `results` are those of the
+        parts that it needs, by their text.
+        """
+        events = self.stream_decompose(task, execute=execute, plan_only=plan_only, cancel=cancel)
+        return _outcome(events, on_progress)
+
+    def search(self, task: Task, *, on_progress: OnProgress = None, cancel: Cancel = None) -> Trace:
+        """Run a task of your own under both governors."""
+        return _outcome(self.stream(task, cancel=cancel), on_progress)
+
+    def stream(
+        self, question: str | Task, *, cancel: Cancel = None
+    ) -> Generator[Event, None, None]:
+        """`solve` or `search`, as events that end with `Finished`. Closing it ends the run."""
+        ledger = self.settings.budget.ledger(cancel)
+        if isinstance(question, Task):
+            return self._events(CustomRun(self.solver, question, ledger))
+        return self._events(Run(self.solver, question, ledger))
+
+    def stream_decompose(
+        self,
+        task: str,
+        *,
+        execute: Executor | None = None,
+        plan_only: bool = False,
+        cancel: Cancel = None,
+    ) -> Generator[Event, None, None]:
+        check_question(task)
+        solver = self.decomposer
+        ledger = solver.settings.decompose.budget(solver.settings.budget).ledger(cancel)
+        return self._events(Decomposition(solver, task, ledger, execute, plan_only))
+
+    @cached_property
+    def decomposer(self) -> Solver:
+        """The solver with a scale for `decompose`, which is measured only if that is used."""
+        with self._engine():
+            return replace(self.solver, settings=with_task_scale(self.settings, self.backend))
+
+    def _events(self, run: GovernedRun[Any]) -> Generator[Event, None, None]:
+        watcher = Watcher(run)
+        with closing(self._run([run])) as steps:
+            for progress, finished in steps:
+                yield from watcher.news()
+                yield progress
+                outcome = [job for *_, job in finished]
+        yield Finished(outcome[0].outcome())
 
     def _run(
-        self,
-        questions: Sequence[str],
-        on_progress: Callable[[Progress], None] | None,
-        cancel: threading.Event | None,
-    ) -> Iterator[tuple[int, Job[Trace]]]:
-        live: dict[Job[Trace], tuple[int, Run]] = {}
-        finished = tokens = nodes = 0
+        self, runs: Iterable[GovernedRun[Any]]
+    ) -> Generator[tuple[Progress, list[_Numbered]], None, None]:
+        """After each forward pass: the totals so far, and the runs that have just finished."""
+        driver = Driver(self.backend, partial(self.settings.breadth.select_many, embed=self.embed))
+        live: dict[Job[Trace], _Numbered] = {}
+        done = tokens = nodes = 0
 
         def jobs() -> Iterator[Job[Trace]]:
-            for index, question in enumerate(questions):
-                run = Run(self.solver, question, self.settings.budget.ledger(cancel))
+            for index, run in enumerate(runs):
+                run.ledger.started = time.perf_counter()  # waiting is not the search's time
                 job = Job(run.search(self.settings.depth), run.ledger)
-                live[job] = index, run
+                live[job] = index, run, job
                 yield job
 
-        def report() -> None:
-            if on_progress:
+        with self._engine(), closing(driver.steps(jobs())) as steps:
+            for step in steps:
+                finished = [live.pop(job) for job in step]
+                for *_, job in finished:
+                    done, tokens, nodes = done + 1, tokens + job.spent, nodes + job.ledger.nodes
                 spent, grown = sum(j.spent for j in live), sum(j.ledger.nodes for j in live)
-                on_progress(Progress(finished, tokens + spent, nodes + grown))
+                yield Progress(done, tokens + spent, nodes + grown), finished
 
-        driver = Driver(self.backend, partial(self.settings.breadth.select_many, embed=self.embed))
+    @contextmanager
+    def _engine(self) -> Iterator[None]:
+        """It serves one caller at a time. One that waited for itself would wait for ever."""
+        if self._user == threading.get_ident():
+            raise InputError("this Reasoner is in the middle of a run: finish or close that first")
         with self._turn:
-            for job in driver.run(jobs(), report):
-                index, run = live.pop(job)
-                finished, tokens, nodes = finished + 1, tokens + job.spent, nodes + job.ledger.nodes
-                if job.error:
-                    job.result = run.failure(job.error)
-                yield index, job
+            self._user = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._user = None
 
 
-def _fields(part: Any, kind: type) -> dict[str, Any]:
-    """Only a governor's parameters are taken, so that no stand-in can get past the real one."""
-    if part is not None and type(part) is not kind:
-        raise InputError(f"expected a {kind.__name__}, not {type(part).__name__}")
-    return {} if part is None else dict(vars(part))
+def _outcome(events: Generator[Event, None, None], on_progress: OnProgress) -> Trace:
+    with closing(events):
+        for event in events:
+            if on_progress and isinstance(event, Progress):
+                on_progress(event)
+    assert isinstance(event, Finished)
+    return event.trace

@@ -1,22 +1,43 @@
-"""Finds the entropy scale of a model that has no profile, and keeps it for next time."""
+"""Finds a model's entropy scale where no profile gives it, and keeps it for next time."""
 
 import hashlib
 import json
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from statistics import median
 
 from gov.backends.protocol import Backend
 from gov.data import load_problems
+from gov.decomposition.prompts import ATTEMPT
+from gov.decomposition.worker import Worker
 from gov.errors import InputError
 from gov.files import cache_folder, write_whole
+from gov.governors.breadth import BreadthGovernor
 from gov.governors.budget import Budget
-from gov.search.calibration import Calibration, knots_from
+from gov.search.calibration import Calibration, Knots, knots_from
+from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job
+from gov.search.needs import Search
 from gov.search.solver import Solver
 from gov.settings import Settings, load_settings
 
 FORMAT = 1
-_PROBLEMS, _TOKENS = 12, 192
+_PROBLEMS, _TOKENS, _TASK_TOKENS = 12, 192, 64
+_SMALL = (
+    "Which git command shows the list of commits that were made on the current branch?",
+    "Who painted the Mona Lisa, the portrait that hangs in the Louvre in Paris?",
+    "Suggest a subject line for an email that asks my landlord to repair the heating.",
+    "Explain in one sentence why the sky looks blue on a clear and sunny day.",
+    "Change the date 2024-03-09 into the long form with the month written as a word.",
+)
+_LARGE = (
+    "Build a chat application with logins, group rooms, file sharing and push notifications.",
+    "Restore a rusty classic car to the point where it passes its roadworthiness inspection.",
+    "Move our company's servers to the cloud and bring the monthly cost under control.",
+    "Design a board game, test it with players, and get it manufactured and sold.",
+    "Reduce waiting times in a busy hospital emergency department without hiring any more staff.",
+)
 
 
 def with_scale(settings: Settings, backend: Backend) -> Settings:
@@ -27,30 +48,58 @@ def with_scale(settings: Settings, backend: Backend) -> Settings:
         settings = settings.model_copy(update={"calibration": Calibration()})
     if settings.calibration.knots:
         return settings
-    estimator = settings.calibration.estimator
-    key = json.dumps([FORMAT, dict(backend.identity), settings.prompt.model_dump(), estimator])
-    path = cache_folder() / "scales" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
-    try:
-        knots = Calibration(knots=json.loads(path.read_bytes())).knots
-    except (OSError, ValueError):
-        knots = _measure(settings, backend)
-        # A model in memory is not known again. One on a server is, by how the server lists it.
-        if backend.identity.get("revision") or backend.identity.get("listing"):
-            with suppress(InputError):  # a read-only home costs a few seconds, not the run
-                write_whole(path, json.dumps(knots).encode())
+    key = [settings.prompt.model_dump(), settings.calibration.estimator]
+    knots = _kept(backend, key, lambda: _measure_drafts(settings, backend))
     return settings.changed(calibration={"knots": knots})
 
 
-def _measure(settings: Settings, backend: Backend) -> tuple[float, float, float]:
-    solver, budget = Solver(settings, backend.codec, backend.identity), Budget(max_tokens=_TOKENS)
-    jobs = []
+def with_task_scale(settings: Settings, backend: Backend) -> Settings:
+    """For `decompose`, it falls midway between attempts at small tasks and at large ones."""
+    if settings.decompose.knots:
+        return settings
+    key = [ATTEMPT.model_dump(), _SMALL, _LARGE]
+    knots = _kept(backend, key, lambda: _measure_attempts(settings, backend))
+    return settings.changed(decompose={"knots": knots})
+
+
+def _kept(backend: Backend, key: Sequence[object], measure: Callable[[], Knots]) -> Knots | None:
+    digest = hashlib.sha256(json.dumps([FORMAT, dict(backend.identity), *key]).encode())
+    path = cache_folder() / "scales" / f"{digest.hexdigest()[:32]}.json"
+    try:
+        return Calibration(knots=json.loads(path.read_bytes())).knots
+    except (OSError, ValueError):
+        knots = measure()
+    # A model in memory is not known again. One on a server is, by how the server lists it.
+    if backend.identity.get("revision") or backend.identity.get("listing"):
+        with suppress(InputError):  # a read-only home costs a few seconds, not the run
+            write_whole(path, json.dumps(knots).encode())
+    return knots
+
+
+def _measure_drafts(settings: Settings, backend: Backend) -> Knots:
+    solver, searches = Solver(settings, backend.codec, backend.identity), []
     for problem in load_problems(None, limit=_PROBLEMS):
         with suppress(InputError):
-            jobs.append(Job(solver.writer(problem.question).write(), budget.ledger()))
-    if not jobs:
+            searches.append(solver.writer(problem.question).write())
+    if not searches:
         raise InputError(
             f"the prompt leaves no room in a context of {backend.codec.context} tokens"
         )
-    drafts = [job.outcome() for job in Driver(backend, settings.breadth.select_many).run(jobs)]
-    nats = [settings.calibration.measure(draft.tokens)[0] for draft in drafts]
+    nats = _nats(searches, _TOKENS, settings.calibration, backend)
     return knots_from(nats, median(nats))
+
+
+def _measure_attempts(settings: Settings, backend: Backend) -> Knots:
+    worker = Worker(Solver(settings, backend.codec, backend.identity))
+    searches = [worker.attempt(task, None, ()) for task in (*_SMALL, *_LARGE)]
+    nats = _nats(searches, _TASK_TOKENS, settings.decompose.calibration, backend)
+    middle = max(math.sqrt(median(nats[: len(_SMALL)]) * median(nats[len(_SMALL) :])), 1e-3)
+    return round(middle / 2, 5), round(middle, 5), round(middle * 4, 5)
+
+
+def _nats(
+    searches: list[Search[Draft]], tokens: int, calibration: Calibration, backend: Backend
+) -> list[float]:
+    jobs = [Job(search, Budget(max_tokens=tokens).ledger()) for search in searches]
+    list(Driver(backend, BreadthGovernor().select_many).run(jobs))
+    return [calibration.measure(job.outcome().tokens)[0] for job in jobs]

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ Source = str | Path | Mapping[str, Any] | None
 
 class SearchOptions(Validated):
     confidence: float = Field(
-        default=0.7, gt=0, le=1
+        default=0.85, gt=0, le=1
     )  # the leading answer's chance that ends the search
     draft_tokens: int = Field(default=512, ge=1)
     repair: bool = True
@@ -147,9 +147,16 @@ def _read(source: Source) -> dict[str, Any]:
     return values
 
 
+def _spelled_out(layer: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A limit on tokens holds for `decompose` too, unless the same layer gives it another."""
+    if "max_tokens" in layer:
+        yield "decompose", {"max_tokens": layer["max_tokens"]}
+    yield from layer.items()
+
+
 def _from_layers(*layers: Mapping[str, Any]) -> Settings:
     values: dict[str, Any] = {}
-    for key, value in (item for layer in layers for item in layer.items()):
+    for key, value in (item for layer in layers for item in _spelled_out(layer)):
         if key in _HOMES:
             values.setdefault(_HOMES[key], {})[key] = value
         elif key not in _KEYS:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gov.answers import conclusion, equivalent, extract, is_correct, solves_24, symbolic
+from gov.answers import as_option, conclusion, equivalent, extract, is_correct, solves_24, symbolic
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -288,3 +288,21 @@ def test_every_reference_grades_as_correct_against_itself():
         answers |= {row["answer"].split("#### ")[1] for row in rows(DATA / f"gsm8k/{name}.jsonl")}
     forms = ("{}", "The answer is {}.", "So $\\boxed{{{}}}$.")
     assert [f.format(a) for a in answers for f in forms if not is_correct(f.format(a), a)] == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "meant"),
+    [
+        ("12/25/1937", "(B)"),
+        ("1/4/1938", "(C)"),
+        ("the kettle", "(A)"),
+        ("Kettle", "(A)"),
+        ("(C)", "(C)"),
+        ("1.5", "1.5"),
+        ("12/26/1937", "12/26/1937"),
+    ],
+)
+def test_an_options_text_means_its_letter(answer, meant):
+    question = "Which?\nOptions:\n(A) The kettle\n(B) 12/25/1937\n(C) 01/04/1938\n(D) 1.05"
+    assert as_option(question, answer) == meant
+    assert as_option("Which?", answer) == answer

@@ -17,7 +17,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["settings.md"])
+@pytest.mark.parametrize("page", ["settings.md", "own-search.md"])
 def test_the_python_examples_run(page, tmp_path):
     program = "\n".join(blocks(page, "python"))
     assert program
@@ -34,5 +34,4 @@ def test_the_example_config_loads():
 
 def test_every_setting_is_listed():
     manual = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
-    unlisted = [key for key in load_settings().flat() if not re.search(rf"`\[?{key}\]?`", manual)]
-    assert unlisted == ["int8_revision"]
+    assert [key for key in load_settings().flat() if not re.search(rf"`\[?{key}\]?`", manual)] == []

@@ -45,7 +45,8 @@ def test_no_step_is_decoded_twice():
     trace = toy_reasoner(Toy(script), confidence=1.0).solve("ab")
     assert len(trace.nodes) > 5
     # Only the token at which a draw leaves the known replies is predicted again.
-    assert len(seen) - len(set(seen)) <= len(trace.nodes) + len(trace.rejected) < len(seen) / 4
+    draws = sum(each.parent == 0 for each in (*trace.nodes, *trace.rejected))
+    assert len(seen) - len(set(seen)) <= draws < len(seen) / 4
 
 
 def test_false_arithmetic_is_put_right_as_it_is_written():

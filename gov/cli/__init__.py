@@ -5,8 +5,11 @@ import sys
 
 import typer
 
+from gov.cli.decompose import decompose
 from gov.cli.evaluate import calibrate, evaluate
+from gov.cli.serve import serve
 from gov.cli.solve import solve
+from gov.cli.view import view
 from gov.errors import InputError
 
 app = typer.Typer(
@@ -17,8 +20,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(solve)
+app.command()(decompose)
 app.command("eval")(evaluate)
 app.command()(calibrate)
+app.command()(view)
+app.command()(serve)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from rich import progress
 from rich.table import Column, Table
 
 from gov.cli.terminal import err, one_line, out, printable
-from gov.evaluation.run import Progress
+from gov.evaluation.resuming import Progress
 
 
 @contextmanager

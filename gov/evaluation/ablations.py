@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gov.backends.protocol import Generation, Token
+from gov.backends.sampling import head_entropy
 from gov.governors.depth import DepthDecision, DepthGovernor
 from gov.governors.selection import Rejection, Selection, Siblings
 from gov.search.driver import Select
@@ -95,9 +96,6 @@ def with_top_logprobs_only(search: Search[T]) -> Search[T]:
 
 
 def _from_head(token: Token) -> Token:
-    assert token.source
-    head = np.exp(token.source.logprobs.astype(np.float64))
-    chances = np.append(head, max(1 - head.sum(), 1e-12))
-    return token._replace(
-        source=token.source._replace(entropy=abs(float(chances @ np.log(chances))))
-    )
+    if source := token.source:
+        return token._replace(source=source._replace(entropy=head_entropy(source.logprobs)))
+    return token

@@ -14,8 +14,10 @@ from gov.data import Problem
 from gov.errors import InputError
 from gov.evaluation.attempts import is_right
 from gov.evaluation.fitting import Labelled, fit
-from gov.evaluation.run import Progress, data_name, read_problems, replaying
+from gov.evaluation.resuming import Progress
+from gov.evaluation.run import data_name, read_problems
 from gov.evaluation.samples import Samples
+from gov.evaluation.station import replaying
 from gov.files import write_whole
 from gov.governors.budget import UNLIMITED
 from gov.reasoner import Reasoner

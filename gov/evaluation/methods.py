@@ -8,12 +8,13 @@ from typing import Any
 
 from gov.errors import InputError
 from gov.evaluation.ablations import ABLATIONS
+from gov.evaluation.game24 import RandomMoves
 from gov.evaluation.tree_of_thoughts import TreeOfThoughts
 from gov.evaluation.voting import AdaptiveConsistency, DeepConf, SelfConsistency
 from gov.settings import Settings, read_preset
 from gov.validated import Validated
 
-GOVERNED = ("gov", *ABLATIONS)
+GOVERNED = ("gov", *ABLATIONS, "decompose", "fixed-depth")
 BASELINES: dict[str, type[Validated]] = {
     "cot": Validated,
     "sc": SelfConsistency,
@@ -21,11 +22,16 @@ BASELINES: dict[str, type[Validated]] = {
     "asc+": AdaptiveConsistency,  # with gov's repair, checks and values
     "deepconf": DeepConf,
     "tot": TreeOfThoughts,
+    "direct": Validated,  # one attempt, with the prompt and the repair of `decompose`
+    "random": RandomMoves,
 }
+VOTING = ("sc", "asc", "asc+", "deepconf")
+DECOMPOSING = ("decompose", "fixed-depth", "direct")
 _GOVERNED_KEYS = (
     "config",
     "confidence",
     "max_tokens",
+    "max_nodes",
     "entropy_threshold",
     "max_depth",
     "max_breadth",
@@ -45,7 +51,7 @@ _SWEEPS = {
     "asc+": _ADAPTIVE,
     "deepconf": ("samples=4:warmup=2", "samples=8:warmup=3", "keep=0.9"),
     "tot": ("keep=1",),
-    **dict.fromkeys(GOVERNED, ("config=fast", "config=thorough")),
+    **dict.fromkeys(("gov", *ABLATIONS), ("config=fast", "config=thorough")),
 }
 
 
@@ -76,7 +82,7 @@ class Method:
             raise InputError(
                 f"unknown method {self.name!r}; known: {', '.join([*GOVERNED, *BASELINES])}"
             )
-        elif unknown := self.values.keys() - set(_GOVERNED_KEYS):
+        elif unknown := self.values.keys() - {*_GOVERNED_KEYS, "decompose"}:
             raise InputError(f"{self.name} takes {', '.join(_GOVERNED_KEYS)}; not {min(unknown)!r}")
         else:
             settings.changed(**self.values)

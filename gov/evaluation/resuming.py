@@ -27,7 +27,8 @@ class Resumer(NamedTuple):
     shuffling: Shuffling
 
     def run(self, method: Method) -> Iterator[Progress]:
-        scores = {row.problem: row.correct for row in self._earlier(method)}
+        """A problem that failed, as in a server's outage, is attempted again."""
+        scores = {row.problem: row.correct for row in self._earlier(method) if not row.error}
         blind = method.name == "random-gate"
         rates = _gate_rates(self._earlier(method.governed_twin)) if blind else None
         missing = [problem for problem in self.problems if problem.id not in scores]
@@ -54,7 +55,7 @@ class Resumer(NamedTuple):
 def _gate_rates(rows: Iterable[Result]) -> tuple[float, float]:
     """How often the entropy gate descended at the root, and below it."""
     roots, actions = Counter[bool | None](), Counter[str]()
-    for row in rows:
+    for row in (row for row in rows if not row.error):
         roots[row.gate_fired] += 1
         actions.update(row.actions)
     descended = actions["depth.uncertain"] - roots[True]

@@ -17,11 +17,8 @@ from gov.evaluation.methods import BASELINES, GOVERNED, Method, parse_methods
 from gov.evaluation.report import build_report, save_report
 from gov.evaluation.results import Result, fingerprint, open_results
 from gov.evaluation.resuming import Progress, Resumer
-from gov.evaluation.station import replaying
 from gov.reasoner import Reasoner
 from gov.settings import load_settings
-
-__all__ = ["Progress", "data_name", "evaluate", "read_problems", "replaying"]
 
 
 def evaluate(

@@ -13,7 +13,7 @@ from gov.backends.replay import Replay
 from gov.data import Problem
 from gov.evaluation import ablations
 from gov.evaluation.attempts import Attempt, Attempts, Shuffling
-from gov.evaluation.methods import GOVERNED, Method
+from gov.evaluation.methods import DECOMPOSING, VOTING, Method
 from gov.evaluation.results import Outcome, Result
 from gov.files import cache_folder
 from gov.reasoner import Reasoner
@@ -70,12 +70,13 @@ class Shift:
     def __init__(self, assignment: Assignment, reasoner: Reasoner, backend: Replay) -> None:
         self.assignment, self._backend = assignment, backend
         method, shuffling, gate_rates = assignment
-        self._attempts = Attempts(method, reasoner.solver, shuffling)
+        solver = reasoner.decomposer if method.name in DECOMPOSING else reasoner.solver
+        self._attempts = Attempts(method, solver, shuffling)
         if gate_rates:
             self._attempts.gate_rates = gate_rates
         select = ablations.selector(method.name, self._attempts.solver, reasoner.embed)
         self.driver = Driver(backend, select)
-        self._shuffled = shuffling.orders > 1 and method.name not in (*GOVERNED, "cot", "tot")
+        self._shuffled = shuffling.orders > 1 and method.name in VOTING
         self._live: dict[Job[Attempt], Problem] = {}
         self._seconds = 0.0  # in steps only, so that a worker's wait for problems is not counted
         self._before = self._meters()

@@ -40,29 +40,61 @@ class BreadthGovernor(Validated):
         existing: Sequence[str] = (),
         ancestors: Sequence[str] = (),
         floor: float | None = None,
+        embeddings: Any = None,
     ) -> Selection:
-        """`existing` children count toward the cap and stay. A value under `floor` is dropped."""
-        return self.select_many([Siblings(texts, values, existing, ancestors, floor)])[0]
+        """`existing` children count toward the cap and stay. A value under `floor` is dropped.
+
+        `embeddings` are the caller's own: a row for each of `texts`, `existing` and `ancestors`.
+        """
+        node = Siblings(texts, values, existing, ancestors, floor)
+        embed = None if embeddings is None else looking_up(node.everything, embeddings)
+        return self.select_many([node], embed)[0]
 
     def select_many(
         self, nodes: Sequence[Siblings], embed: Callable[[list[str]], Any] | None = None
     ) -> list[Selection]:
         """Select for many nodes, with one batch through the embedder."""
         # Imported here so that settings can be read without torch.
-        from gov.backends.embedder import as_embedder
         from gov.governors.distinctness import embed_all, needing_vectors
-        from gov.governors.reduction import reduce
+        from gov.governors.reduction import reduce_all
+        from gov.governors.regrouping import regroup
 
+        cutoff, cap = self.similarity_cutoff, self.max_breadth
         pool, needed = self.selection_strategy == "cluster", set()
         for node in nodes:
-            if len(node.existing) > self.max_breadth:
+            if len(node.existing) > cap:
                 raise InputError(f"{len(node.existing)} children exceed max_breadth already")
+            if node.keys is not None:
+                continue  # keys need no embedder, and the best by value fill the cap
             needed.update(needing_vectors(node.everything))
-            if pool and len(node.texts) > self.max_breadth - len(node.existing) > 0:
+            if (pool or node.all_needed) and len(node.texts) > cap - len(node.existing) > 0:
                 needed.update(node.texts, node.existing)
-        embed = embed or (lambda texts: as_embedder(self.embedder)(texts))
+        embed = embed or self._embed
         vectors = embed_all(embed, [node.everything for node in nodes], needed)
+        rivals = [at for at, node in enumerate(nodes) if not node.all_needed]
+        labelled, own = [nodes[at].by_keys() for at in rivals], [vectors[at] for at in rivals]
+        reduced = iter(reduce_all(labelled, own, cutoff, cap, pool))
         return [
-            reduce(node, own, self.similarity_cutoff, self.max_breadth, pool)
-            for node, own in zip(nodes, vectors, strict=True)
+            regroup(node, vectors[at], cutoff, cap, embed) if node.all_needed else next(reduced)
+            for at, node in enumerate(nodes)
         ]
+
+    def _embed(self, texts: list[str]) -> Any:
+        from gov.backends.embedder import as_embedder
+
+        return as_embedder(self.embedder)(texts)
+
+
+def looking_up(texts: Sequence[str], embeddings: Any) -> Callable[[list[str]], Any]:
+    """An embedder for just these texts."""
+    import torch
+
+    wrong = InputError(f"embeddings must be {len(texts)} equal rows of finite numbers, one a text")
+    try:
+        table = torch.stack([torch.as_tensor(row) for row in embeddings] or [torch.empty(0)])
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise wrong from error
+    if texts and (table.ndim != 2 or len(table) != len(texts) or not table.isfinite().all()):
+        raise wrong
+    rows = {text: row for row, text in enumerate(texts)}
+    return lambda asked: table[[rows[text] for text in asked]]

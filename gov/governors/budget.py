@@ -14,7 +14,7 @@ from gov.validated import Validated
 class Budget(Validated):
     """Tokens and nodes are hard limits. Seconds are checked between forward passes."""
 
-    max_tokens: int = Field(default=700, ge=1)
+    max_tokens: int = Field(default=1000, ge=1)
     max_nodes: int = Field(default=200, ge=1)
     max_seconds: float | None = Field(default=None, gt=0)
 
@@ -52,11 +52,15 @@ class Ledger:
         return 0 if self.halted else self.budget.max_tokens - self.tokens
 
     @property
+    def nodes_left(self) -> int:
+        return self.budget.max_nodes - self.nodes
+
+    @property
     def exhausted(self) -> str | None:
         """Why nothing new may start, if nothing may."""
         if not self.tokens_left:
             return self.halted or "max_tokens"
-        return "max_nodes" if self.nodes >= self.budget.max_nodes else None
+        return None if self.nodes_left else "max_nodes"
 
     def spend(self, tokens: int = 0, nodes: int = 0) -> bool:
         """Charge both if both fit, and say whether they did."""

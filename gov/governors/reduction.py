@@ -46,7 +46,7 @@ def _select(
         leaders.sort(key=lambda index: -worth[index])
 
     room = cap - len(existing)
-    if pool and len(leaders) > room > 0:
+    if pool and len(leaders) > room > 0 and vectors.any():
         members, best = [*existing, *leaders], dict[int, int]()
         for index, idea in zip(members, cluster(vectors[members], len(existing), cap), strict=True):
             if (twin := best.setdefault(idea, index)) != index:

@@ -1,14 +1,15 @@
 """What the breadth governor is asked, and what it answers."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal
 
 from gov.errors import InputError
 
-MOST_CANDIDATES = 50_000
-Reason = Literal["duplicate", "ancestor", "weak", "max_breadth"]
+MOST_CANDIDATES, MOST_PARTS = 50_000, 200
+Reason = Literal["duplicate", "ancestor", "weak", "max_breadth", "regrouped", "alone"]
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,16 @@ class Siblings:
     existing: Sequence[str] = ()
     ancestors: Sequence[str] = ()
     floor: float | None = None
+    all_needed: bool = False  # parts of one whole, and not alternatives
+    keys: Sequence[Hashable] | None = None  # for `everything`; equal ones are duplicates
 
     def __post_init__(self) -> None:
         for name in ("texts", "existing", "ancestors"):
             texts = getattr(self, name)
             if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
                 raise InputError(f"{name} must be a list of strings")
-        if len(self.texts) > MOST_CANDIDATES:
-            raise InputError(f"at most {MOST_CANDIDATES} candidates, not {len(self.texts)}")
+        if len(self.texts) > (most := MOST_PARTS if self.all_needed else MOST_CANDIDATES):
+            raise InputError(f"at most {most} candidates, not {len(self.texts)}")
         if self.values is not None and len(self.values) != len(self.texts):
             raise InputError(f"{len(self.texts)} candidates, but {len(self.values)} values")
         if self.values is not None and not all(map(math.isfinite, self.values)):
@@ -37,6 +40,15 @@ class Siblings:
     def everything(self) -> list[str]:
         """The list that a selection's indices point into."""
         return [*self.texts, *self.existing, *self.ancestors]
+
+    def by_keys(self) -> "Siblings":
+        """With a label for each text, such that just those with equal keys are duplicates."""
+        if self.keys is None:
+            return self
+        numbers: dict[Hashable, int] = {}
+        labels = (f"key = {numbers.setdefault(key, len(numbers))}" for key in self.keys)
+        texts, existing = ([*islice(labels, len(own))] for own in (self.texts, self.existing))
+        return replace(self, texts=texts, existing=existing, ancestors=[*labels], keys=None)
 
 
 @dataclass(frozen=True)
@@ -58,3 +70,4 @@ class Selection:
     dropped: list[int] = field(default_factory=list)
     reasons: dict[int, Rejection] = field(default_factory=dict)  # for all that were not kept
     cutoff: float | None = None
+    texts: dict[int, str] = field(default_factory=dict)  # of parts: each kept one with its merged

@@ -1,10 +1,10 @@
 """What a profile knows about one model on one kind of task."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from gov.backends.protocol import Token
 from gov.governors.depth import DEFAULT_THRESHOLD
@@ -14,18 +14,20 @@ from gov.validated import Validated
 SCORES = (0.1, DEFAULT_THRESHOLD, 0.5)  # the ends of the threshold's range, and its default
 
 
+def _rising(knots: tuple[float, float, float]) -> tuple[float, float, float]:
+    if not 0 < knots[0] < knots[1] < knots[2]:
+        raise ValueError(f"knots must be three rising numbers above 0, not {knots}")
+    return knots
+
+
+Knots = Annotated[tuple[float, float, float], AfterValidator(_rising)]  # nats that map to SCORES
+
+
 class Calibration(Validated):
     estimator: Literal["mean", "sum", "claims"] = "claims"
-    knots: tuple[float, float, float] | None = None  # the nats that map to SCORES
-    bias: float = -1.0  # with no weights, three agreeing drafts decide a vote
+    knots: Knots | None = None
+    bias: float = -1.0  # with no weights, a few agreeing drafts decide a vote
     weights: dict[str, float] = Field(default_factory=dict)
-
-    @field_validator("knots")
-    @classmethod
-    def _rising(cls, knots: tuple[float, float, float] | None) -> tuple[float, float, float] | None:
-        if knots and not 0 < knots[0] < knots[1] < knots[2]:
-            raise ValueError(f"knots must be three rising numbers above 0, not {knots}")
-        return knots
 
     @field_validator("weights")
     @classmethod

@@ -7,6 +7,7 @@ certainly wrong: one that harms right replies costs more than it earns.
 import re
 from collections.abc import Callable
 
+from gov.answers import equivalent, options
 from gov.text.arithmetic import evaluate
 
 Check = Callable[[str, str, str], bool]
@@ -37,4 +38,12 @@ def counts_are_whole(question: str, reply: str, answer: str) -> bool:
     return value >= 0 and value.denominator == 1
 
 
-CHECKS: tuple[Check, ...] = (counts_are_whole,)
+def is_an_option(question: str, reply: str, answer: str) -> bool:
+    """Where a question lists lettered options, the answer is one of them."""
+    offered = options(question)
+    if not offered or not re.search(r"(?i)\b(?:options|choices):", question):
+        return True  # a lettered list can also be the parts of one question
+    return any(equivalent(answer, each) for option in offered.items() for each in option)
+
+
+CHECKS: tuple[Check, ...] = (counts_are_whole, is_an_option)

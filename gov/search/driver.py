@@ -1,7 +1,8 @@
 """Runs many searches on one backend, so that their branches share each forward pass."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, cast
 
@@ -53,10 +54,14 @@ class Driver:
         """Whether to start another job now."""
         return not self.busy or (self._backend.has_room and not (self._finished or self._selecting))
 
-    def run(
-        self, jobs: Iterable[Job[T]], on_step: Callable[[], None] | None = None
-    ) -> Iterator[Job[T]]:
-        """Yield jobs as they finish. They are taken from `jobs` only when there is room."""
+    def run(self, jobs: Iterable[Job[T]]) -> Iterator[Job[T]]:
+        """Yield jobs as they finish."""
+        with closing(self.steps(jobs)) as steps:
+            for finished in steps:
+                yield from finished
+
+    def steps(self, jobs: Iterable[Job[T]]) -> Generator[list[Job[T]], None, None]:
+        """Yield after every pass. Jobs are taken from `jobs` only when there is room."""
         queue = iter(jobs)
         try:
             while True:
@@ -64,9 +69,7 @@ class Driver:
                     self.start(job)
                 if not self.busy:
                     return
-                yield from self.step()
-                if on_step:
-                    on_step()
+                yield self.step()
         finally:
             self.abandon()
 

@@ -39,12 +39,36 @@ def sharpness(token: Token) -> float:
     return -fmean(token.source.logprobs.tolist()) if token.source else math.nan
 
 
+class ClaimTotals:
+    """The entropy and the surprise of a reply's claim tokens, in constant time as it grows."""
+
+    def __init__(self) -> None:
+        self._seen: list[Token] = []
+        self._totals = [(0.0, 0.0)]
+
+    def __call__(self, tokens: Sequence[Token]) -> tuple[float, float]:
+        known = min(len(self._seen), len(tokens))
+        while known and self._seen[known - 1] is not tokens[known - 1]:
+            known -= 1
+        del self._seen[known:], self._totals[known + 1 :]
+        for token in tokens[known:]:
+            entropy, surprise = self._totals[-1]
+            if _CLAIM.search(token.text):
+                entropy, surprise = entropy + token.entropy, surprise - token.logprob
+            self._seen.append(token)
+            self._totals.append((entropy, surprise))
+        return self._totals[-1]
+
+
+def claim_signals(entropy: float, surprise: float) -> dict[str, float]:
+    return {"claim_entropy": math.log1p(entropy), "claim_surprise": math.log1p(surprise)}
+
+
 def signals(question: str, tokens: Sequence[Token]) -> dict[str, float]:
     """What a profile's weights turn into the log-odds that a finished draft is right."""
-    claims, drawn = claim_tokens(tokens), [token for token in tokens if token.source]
+    drawn = [token for token in tokens if token.source]
     return {
-        "claim_entropy": math.log1p(summed_entropy(claims)),
-        "claim_surprise": math.log1p(-sum(token.logprob for token in claims)),
+        **claim_signals(*ClaimTotals()(tokens)),
         "ending_entropy": math.log1p(summed_entropy(tokens[-_ENDING:])),
         "sharpness": fmean(map(sharpness, drawn)),
         "claim_sharpness": fmean(map(sharpness, claim_tokens(drawn) or drawn)),

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from gov.answers import conclusion
+from gov.answers import as_option, conclusion
 from gov.backends.protocol import Codec
 from gov.governors.budget import Ledger
 from gov.governors.depth import DepthGovernor
 from gov.search.checks import CHECKS, Check
-from gov.search.drafting import Writer
+from gov.search.drafting import Draft, Writer
 from gov.search.loop import expand
+from gov.search.model import Model
 from gov.search.needs import Search
+from gov.search.run import GovernedRun
 from gov.search.solve import Branch, Solve
-from gov.search.trace import Share, Trace, Usage, snapshot
+from gov.search.trace import Share, Trace
 from gov.search.tree import Tree
 from gov.search.value import ValueFunction, Valuer
 from gov.settings import Settings
@@ -34,26 +37,36 @@ class Solver:
     def valuer(self) -> Valuer:
         return Valuer(self.settings.calibration, self.checks, self.value)
 
+    def model(self) -> Model:
+        return Model(self.codec, self.settings.sampling, self.settings.seed)
+
     def writer(self, question: str) -> Writer:
         prompt, options = self.settings.prompt.encode(question, self.codec), self.settings.search
-        return Writer(self.codec, prompt, options.draft_tokens, options.repair, self._answer)
+        extract = partial(self.answer, question)
+        return Writer(self.codec, prompt, options.draft_tokens, options.repair, extract)
 
-    def _answer(self, reply: str) -> str | None:
+    def answer(self, question: str, reply: str) -> str | None:
         if self.extract:
             return None if (answer := self.extract(reply)) is None else str(answer)
         if pattern := self.settings.search.answer_pattern:
             return ["", *re.findall(pattern, reply)][-1].strip() or None
-        return conclusion(reply)
+        return (answer := conclusion(reply)) and as_option(question, answer)
 
 
-class Run:
+class Run(GovernedRun[Branch]):
     """One question under both governors."""
 
+    kind = "solve"
+
     def __init__(self, solver: Solver, question: str, ledger: Ledger) -> None:
-        self._solver, self._question, self.ledger = solver, question, ledger
-        self.writer = solver.writer(question)
+        self._solver, self.writer = solver, solver.writer(question)
+        tree = Tree(question, Branch(Draft((), halted=True)), ledger)
+        super().__init__(tree, solver.settings.flat(), solver.identity)
         self.task = Solve(question, self.writer, solver.valuer, solver.settings, ledger)
-        self.tree = Tree(question, Branch(), ledger)
+
+    @property
+    def prompt_tokens(self) -> int:
+        return len(self.writer.prompt)
 
     def search(self, depth: DepthGovernor) -> Search[Trace]:
         yield from expand(self.task, self.tree, depth)
@@ -68,29 +81,11 @@ class Run:
         else:
             stop, sure = self.ledger.exhausted or ("undecided" if standings else "no_answer"), False
         holders = [node for node in self.tree.nodes if node.state.draft is best]
-        return self._trace(
+        return self._grown(
             answer=best.answer,
             text=best.text.strip(),
             status="confident" if sure else "unresolved",
             stop=stop,
             votes=[Share(answer=c.answer, share=p, drafts=len(c.ballots)) for c, p in standings],
             path=[node.id for node in holders[-1].line],
-            nodes=snapshot(self.tree),
-            rejected=self.tree.rejected,
-        )
-
-    def failure(self, error: Exception) -> Trace:
-        stop = f"{type(error).__name__}: {error}"
-        return self._trace(answer=None, text="", status="failed", stop=stop)
-
-    def _trace(self, **outcome: object) -> Trace:
-        usage = Usage(
-            prompt_tokens=len(self.writer.prompt),
-            generated_tokens=self.ledger.tokens,
-            seconds=self.ledger.seconds,
-            governor_seconds=self.ledger.governor_seconds,
-        )
-        setup = {"config": self._solver.settings.flat(), "backend": dict(self._solver.identity)}
-        return Trace.model_validate(
-            {"question": self._question, "usage": usage, **setup, **outcome}
         )

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from gov.search.tree import Node, Rejected, Tree
+from gov.search.tree import Node, Rejected
 
 FORMAT = 1
 Status = Literal["confident", "unresolved", "failed"]
@@ -76,11 +76,7 @@ class Trace(Record):
         return dict(counts)
 
 
-def snapshot(tree: Tree[Any]) -> list[TraceNode]:
-    return [_snapshot(node) for node in tree.nodes]
-
-
-def _snapshot(node: Node[Any]) -> TraceNode:
+def snapshot(node: Node[Any]) -> TraceNode:
     return TraceNode(
         id=node.id,
         parent=node.parent.id if node.parent else None,

@@ -1,6 +1,6 @@
 """The tree that a search grows, and what a task puts in it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -27,11 +27,16 @@ class Plan:
         return sum(token.entropy for token in self.tokens) / max(len(self.tokens), 1)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Candidate(Generic[S]):
     text: str
     state: S
     value: float = 1.0
+    key: Hashable = None  # where a task has keys, they alone say what is a duplicate
+    # What became of it:
+    parent: "Node[S] | None" = None
+    repeats: "Node[S] | None" = None  # the sibling or ancestor that stands in its place
+    merged: bool = False
 
 
 @dataclass(eq=False)
@@ -40,6 +45,7 @@ class Node(Generic[S]):
     parent: "Node[S] | None"
     text: str
     state: S
+    key: Hashable = None
     plan: Plan = field(init=False)
     reason: str = field(init=False)
     descend: bool = False  # the depth governor's word
@@ -55,13 +61,18 @@ class Node(Generic[S]):
     def depth(self) -> int:
         return len(self.line) - 1
 
-    def siblings(self, candidates: Sequence[Candidate[S]], floor: float) -> Siblings:
+    def siblings(
+        self, candidates: Sequence[Candidate[S]], floor: float | None, all_needed: bool
+    ) -> Siblings:
+        keys = [each.key for family in (candidates, self.children, self.line) for each in family]
         return Siblings(
             texts=[candidate.text for candidate in candidates],
             values=[candidate.value for candidate in candidates],
             existing=[child.text for child in self.children],
             ancestors=[node.text for node in self.line],
             floor=floor,
+            all_needed=all_needed,
+            keys=None if self.key is None else keys,
         )
 
 
@@ -79,10 +90,10 @@ class Rejected:
 
 
 class Tree(Generic[S]):
-    def __init__(self, text: str, state: S, ledger: Ledger) -> None:
+    def __init__(self, text: str, state: S, ledger: Ledger, key: Hashable = None) -> None:
         self.ledger = ledger
         ledger.spend(nodes=1)
-        self.root = Node(0, None, text, state)
+        self.root = Node(0, None, text, state, key)
         self.nodes = [self.root]
         self.rejected: list[Rejected] = []
 
@@ -92,28 +103,37 @@ class Tree(Generic[S]):
         """Give `parent` the candidates that were kept, as far as the budget goes."""
         known = dict(enumerate([*parent.children, *parent.line], len(candidates)))
         born: list[Node[S]] = []
+        # Parts are all needed, so a budget that cannot pay for all of them pays for none.
+        affordable = not selection.texts or len(selection.kept) <= self.ledger.nodes_left
         for index in selection.kept:
-            if self.ledger.spend(nodes=1):
-                candidate = candidates[index]
-                known[index] = Node(len(self.nodes), parent, candidate.text, candidate.state)
+            if affordable and self.ledger.spend(nodes=1):
+                kept, text = candidates[index], selection.texts.get(index, candidates[index].text)
+                known[index] = Node(len(self.nodes), parent, text, kept.state, kept.key)
                 for family in (self.nodes, parent.children, born):
                     family.append(known[index])
         for index, candidate in enumerate(candidates):
+            candidate.parent = parent
             if index not in known:
-                why: Rejection | None = selection.reasons.get(index)
+                why = selection.reasons.get(index)
                 twin = known.get(why.twin) if why and why.twin is not None else None
-                merged = twin is not None and index in selection.merged
-                if twin and merged:
-                    twin.support += 1
-                self.rejected.append(
-                    Rejected(
-                        parent=parent.id,
-                        after=len(self.nodes) - 1,
-                        text=candidate.text,
-                        merged=merged,
-                        reason=why.reason if why else "max_nodes",
-                        twin=twin.id if twin else None,
-                        similarity=why.similarity if why else None,
-                    )
-                )
+                self._reject(candidate, why, twin, index in selection.merged)
         return born
+
+    def _reject(
+        self, candidate: Candidate[S], why: Rejection | None, twin: Node[S] | None, merged: bool
+    ) -> None:
+        assert candidate.parent
+        if twin and why and why.reason != "max_breadth":
+            candidate.repeats, candidate.merged = twin, merged
+            twin.support += merged
+        self.rejected.append(
+            Rejected(
+                parent=candidate.parent.id,
+                after=len(self.nodes) - 1,
+                text=candidate.text,
+                merged=candidate.merged,
+                reason=why.reason if why else "max_nodes",
+                twin=twin.id if twin else None,
+                similarity=why.similarity if why else None,
+            )
+        )

@@ -11,6 +11,7 @@ from gov.search.drafting import Draft
 class Ballot(NamedTuple):
     draft: Draft
     weight: float = 1.0
+    draws: float = 1.0  # the draws that it stands for
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Camp:
 
     @property
     def weight(self) -> float:
-        return sum(ballot.weight for ballot in self.ballots)
+        return sum(ballot.weight * ballot.draws for ballot in self.ballots)
 
     @property
     def best(self) -> Draft:
@@ -47,6 +48,6 @@ def chances(ballots: Iterable[Ballot]) -> list[tuple[Camp, float]]:
     Wrong drafts scatter and right ones agree, so agreement multiplies an answer's odds. What the
     chances leave over is the chance that no answer so far is right.
     """
-    scored = [(camp, camp.weight * len(camp.ballots)) for camp in tally(ballots)]
+    scored = [(camp, camp.weight * sum(b.draws for b in camp.ballots)) for camp in tally(ballots)]
     total = 1 + sum(score for _, score in scored)
     return sorted(((camp, score / total) for camp, score in scored), key=lambda pair: -pair[1])

@@ -16,6 +16,8 @@ STOPS = {
     "integrated": "the parts' results were integrated",
     "planned": "planned only, no part was executed",
     "unresolved_parts": "some parts stayed uncertain",
+    "opinion": "the task asks for an opinion, so it has no parts and no right answer",
+    "indivisible": "the attempt is uncertain, but the model found no parts",
     "solved": "a solution was found",
     "exhausted": "nothing was left to try",
     "max_tokens": "the token budget ran out",
@@ -29,6 +31,7 @@ NODE_REASONS = {
     "max_depth": "Above the threshold, but at the deepest level allowed.",
     "answer": "It states the answer, so it is not gated.",
     "truncated": "Its draft was cut off.",
+    "repeated": "Its state was reached before, by another route.",
     "abandoned": "Its draft was given up before the end.",
 }
 CANDIDATE_REASONS = {

@@ -44,6 +44,10 @@ class FlatRunner(Runner):
 
     def logits(self, spans: Sequence[Span]) -> torch.Tensor:
         device = self._storage.device
+        if self._compiled:
+            from gov.backends.local.cpu.threads import match_threads
+
+            match_threads()
         flat = attention.FlatPass(spans, self._storage, self._compiled)
         ends = np.cumsum([len(span.ids) - span.start for span in spans])
         kept = [

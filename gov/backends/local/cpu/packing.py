@@ -2,22 +2,15 @@
 
 from typing import Any
 
-import numba
 import torch
 
 from gov.backends.local.cpu.layer import FusedLayer, can_fuse
 from gov.backends.local.cpu.linear import PackedLinear, can_pack, operand_types
+from gov.backends.local.cpu.threads import match_threads
 
 
 def supports_int8(model: Any) -> bool:
     return operand_types("int8") is not None and can_fuse(model)
-
-
-def match_threads() -> None:
-    """Give the kernels as many threads as torch has. The setting is per calling thread."""
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(threads)  # numba's first use resets the OpenMP pool that both share
 
 
 def pack(model: Any, precision: str) -> None:

@@ -1,0 +1,1 @@
+"""The governors for searches that users define."""

@@ -1,0 +1,12 @@
+"""Keeps stand-ins for the governors out."""
+
+from typing import Any
+
+from gov.errors import InputError
+
+
+def parameters(part: Any, kind: type) -> dict[str, Any]:
+    """Only a governor's parameters are taken, so that no stand-in can get past the real one."""
+    if part is not None and type(part) is not kind:
+        raise InputError(f"expected a {kind.__name__}, not {type(part).__name__}")
+    return {} if part is None else dict(vars(part))
