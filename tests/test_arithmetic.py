@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gov.text.arithmetic import correction, evaluate, false_equations
+from gov.text import arithmetic
+from gov.text.arithmetic import correction, evaluate
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -16,6 +17,14 @@ def first_correction(text):
     """Feed the text a character at a time, as a model might write it."""
     text += "\n"
     return next(filter(None, (correction(text[:end]) for end in range(len(text) + 1))), None)
+
+
+def false_equations(text):
+    """All that `correction` would find in a finished text."""
+    text += "\n"
+    signs = (sign.start() for sign in re.finditer("=", text))
+    found = (arithmetic._RESULT.match(text, at, at + 1 + arithmetic._TAIL) for at in signs)
+    return [wrong for result in found if result and (wrong := arithmetic._check(text, result))]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Ask and tell, custom tasks, events, and entropy from other libraries."""
 
-import itertools
 import math
 import random
 import threading
@@ -147,14 +146,14 @@ def test_legal_moves_use_each_number_once_and_stay_whole():
     assert "5 / 0" not in legal_moves(start([5, 0]))
 
 
-def test_a_won_game_is_a_true_solution_and_siblings_leave_different_numbers():
+def test_a_won_game_is_a_true_solution_and_no_state_is_grown_twice():
     reasoner = toy_reasoner(Toy(any_move), max_breadth=10, entropy_threshold=0.1)
     trace = reasoner.search(game24([2, 2, 3, 8]))
-    assert solves_24(trace.answer, [2, 2, 3, 8]) and any(r.merged for r in trace.rejected)
-    for node in trace.nodes:
-        pairs = itertools.combinations(trace.children(node), 2)
-        assert all(a.text.split("leaves")[-1] != b.text.split("leaves")[-1] for a, b in pairs)
-    assert reasoner.search(game24([1, 1, 1, 1])).status == "unresolved"
+    assert solves_24(trace.answer, [2, 2, 3, 8])
+    trace = reasoner.search(game24([1, 1, 1, 2]))
+    assert {r.reason for r in trace.rejected} == {"duplicate", "repeated"}
+    assert len({node.text.split("leaves")[-1] for node in trace.nodes}) == len(trace.nodes)
+    assert trace.status == "unresolved"
 
 
 def test_the_game_is_evaluated_beside_its_baselines(tmp_path):

@@ -34,13 +34,13 @@ def planner(plans, hard=None, **settings):
 
     def script(question, reply, dice):
         kind, brief = question.split(" ", 1)
-        task = brief.rpartition("Task: ")[2]
+        task = brief.rpartition("Task: ")[2].partition("\nDo only")[0]
         if kind == "split":
             return reciting(plans.get(task, "One step."))(question, reply, dice)
         if not reply:
             briefs.append(brief)
         word = reciting(f"Did {task} with {brief.count(chr(10) + '- ')}")(question, reply, dice)
-        return word + ["a", "b", "c"][: 3 - brief.count("\n") // 2] * (task in hard and not reply)
+        return word + ["a", "b", "c"] * (task in hard and not reply)
 
     backend = Toy(script)
     backend.codec = Briefs()
@@ -142,7 +142,10 @@ def test_an_endless_task_keeps_the_invariants(tokens, nodes, breadth, deepest):
         children = trace.children(node)
         assert len(children) <= breadth and node.depth <= deepest
         assert not children or node.entropy > 0.2
-        assert not children or sum(child.text.count("do") for child in children) == 6
+        assert not children or sum(child.text.count("do") for child in children) in (
+            6,
+            node.text.count("do"),
+        )
         assert all(need < child.id for child in children for need in child.needs)
 
 
@@ -193,3 +196,17 @@ def test_the_plan_exports_and_its_text_stays_text(tmp_path):
     ]
     (path := tmp_path / "plan.json").write_text(trace.model_dump_json())
     assert "serve" in to_html(load_trace(path))
+
+
+def test_a_part_that_loops_is_stopped_and_the_rest_go_on():
+    reasoner, _ = planner(PLANS)
+    planning = reasoner.backend._script
+
+    def script(question, reply, dice):
+        looping = question.startswith("attempt") and "Task: invite guests" in question
+        return (reciting("ring\nknock\n" * 99) if looping else planning)(question, reply, dice)
+
+    reasoner.backend._script = script
+    trace = reasoner.decompose("host feast")
+    assert by_text(trace)["invite guests"].result == "ring\nknock\nring\nknock"
+    assert (trace.status, trace.text) == ("unresolved", "Did host feast with 3")

@@ -17,7 +17,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["settings.md", "own-search.md"])
+@pytest.mark.parametrize("page", ["settings.md", "own-search.md", "decomposition.md"])
 def test_the_python_examples_run(page, tmp_path):
     program = "\n".join(blocks(page, "python"))
     assert program

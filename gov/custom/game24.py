@@ -81,4 +81,4 @@ def entropy(state: State, model: Model) -> Search[float]:
 
 def game24(numbers: Sequence[int]) -> Task:
     root = Step(f"Make 24 from {left(start(numbers))}", state=start(numbers))
-    return Task(root, propose, is_final=is_won, entropy=entropy, key=left)
+    return Task(root, propose, is_final=is_won, entropy=entropy, key=left, one_at_a_time=True)

@@ -13,7 +13,7 @@ from gov.search import loop
 from gov.search.needs import Search, together
 from gov.search.run import GovernedRun
 from gov.search.trace import Trace, TraceNode
-from gov.search.tree import Candidate, Node, Plan, Tree
+from gov.search.tree import Candidate, Node, Plan, Rejected, Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class StepSearch(GovernedRun[Step], loop.Task[Step]):
         super().__init__(Tree(root.text, root, ledger, root.key), config, backend)
         self.floor, self._finals = floor, finals
         self._open: list[tuple[float, int]] = []
-        self._queued, self._keys = 0, set[Hashable]()
+        self._queued, self._keys = 0, dict[Hashable, Node[Step]]()
         self._rests: dict[Node[Step], list[Step]] = {}  # how executed nodes went on
         self._ends: list[tuple[Node[Step], Step]] = []
 
@@ -106,15 +106,16 @@ class StepSearch(GovernedRun[Step], loop.Task[Step]):
 
     def propose(self, node: Node[Step]) -> Search[list[Candidate[Step]]]:
         steps = yield from self.steps(node)
-        return [Candidate(step.text, step, float(step.value), step.key) for step in steps]
+        fresh = (step for step in steps if not self._met_elsewhere(step, node))
+        return [Candidate(step.text, step, float(step.value), step.key) for step in fresh]
 
     @property
     def states(self) -> int:
         """The nodes, and the steps that executing them took."""
         return len(self.tree.nodes) + sum(map(len, self._rests.values()))
 
-    def reopen(self, node: Node[Step]) -> None:
-        heapq.heappush(self._open, (-float(node.state.value), node.id))
+    def reopen(self, node: Node[Step], worth: Step | None = None) -> None:
+        heapq.heappush(self._open, (-float((worth or node.state).value), node.id))
 
     def record(self, node: Node[Step]) -> TraceNode:
         rest = "\n".join(step.text for step in self._rests.get(node, ()))
@@ -142,14 +143,27 @@ class StepSearch(GovernedRun[Step], loop.Task[Step]):
     def _solved(self) -> bool:
         return len(self._ends) >= self._finals
 
+    def _met_elsewhere(self, step: Step, parent: Node[Step]) -> bool:
+        """The breadth governor sees siblings and ancestors. With keys, cousins are known too."""
+        twin = self._keys.get(step.key)
+        if (
+            not twin
+            or twin.parent is parent
+            or twin.depth > parent.depth + 1
+            or twin in parent.line
+        ):
+            return False
+        after = len(self.tree.nodes) - 1
+        self.tree.rejected.append(Rejected(parent.id, after, step.text, False, "repeated", twin.id))
+        return True
+
     def _plan(self, node: Node[Step]) -> Search[Plan]:
         step = node.state
         if step.final:
             self._ends.append((node, step))
             return Plan((), 0, 0, step.text, float(step.value), "answer")
-        if step.key is not None and step.key in self._keys:
-            return Plan((), 0, 0, None, float(step.value), "repeated")
-        self._keys.add(step.key)
+        if step.key is not None:
+            self._keys[step.key] = node
         entropy = (yield from self.measure(step)) if step.entropy is None else step.entropy
         entropy = DepthGovernor().decide(entropy, 0).entropy  # as a float, or refused
         return Plan((), entropy, entropy, None, float(step.value))

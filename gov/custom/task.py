@@ -28,6 +28,7 @@ class Task:
     key: Callable[[Any], Hashable] | None = None  # equal keys are duplicates, in place of the text
     floor: float | None = None
     finals: int = 1
+    one_at_a_time: bool = False  # offer a node's next best step only once nothing open is better
 
     def judged(self, step: Step) -> Step:
         return replace(
@@ -46,13 +47,25 @@ class CustomRun(StepSearch):
         super().__init__(root, ledger, config, backend, task.floor, task.finals)
         self._task, self._model = task, solver.model()
         self._longest = solver.settings.depth.max_depth
+        self._cap, self._untried = (
+            solver.settings.breadth.max_breadth,
+            dict[Node[Step], list[Step]](),
+        )
 
     @property
     def prompt_tokens(self) -> int:
         return self._model.prompt_tokens
 
     def steps(self, node: Node[Step]) -> Search[list[Step]]:
-        return self._after(node.state)
+        if not self._task.one_at_a_time:
+            return (yield from self._after(node.state))
+        if node not in self._untried:
+            steps = yield from self._after(node.state)
+            self._untried[node] = sorted(steps, key=lambda step: -step.value)
+        best, self._untried[node] = self._untried[node][:1], self._untried[node][1:]
+        if self._untried[node] and len(node.children) < self._cap:
+            self.reopen(node, self._untried[node][0])
+        return best
 
     def measure(self, step: Step) -> Search[float]:
         if not self._task.entropy:

@@ -17,7 +17,8 @@ class Part:
     listed: "list[Candidate[Part]]" = field(default_factory=list)  # its own parts, as proposed
     attempt: Draft | None = None
     result: str | None = None
-    sure: bool = False  # of the result: whole, and within the threshold
+    whole: bool = False  # the result was written to its end
+    sure: bool = False  # it is whole, and within the threshold
 
     def candidates(self, parts: Sequence[Listed]) -> "list[Candidate[Part]]":
         self.listed = [Candidate(part.text, Part(part.needs)) for part in parts]

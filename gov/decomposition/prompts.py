@@ -12,9 +12,13 @@ _CYCLING = (
 )
 _PARTY = "Throw a surprise party for thirty guests, with a cake, games and a slide show."
 _TASTE = "Which is the more romantic instrument, the violin or the piano?"
+_ONLY = "\nDo only this one part. Give the result itself, in a sentence or two."
 OPINION = "Opinion"
 _SATURDAY = ("How far does Mira cycle on Saturday?", "On Saturday she cycles 18 / 2 = 9 km.")
 _SUNDAY = ("How far does Mira cycle on Sunday?", "On Sunday she cycles 9 + 5 = 14 km.")
+_GAMES = ("Choose the games.", "Charades, a quiz about the guest of honour, and a treasure hunt.")
+_GUESTS = ("Draw up the guest list.", "Thirty friends.")
+_CAKE = ("Order the cake.", "A chocolate cake of thirty slices, from the baker a week ahead.")
 _ITEM = re.compile(r"^\W{0,3}(\d{1,3})[.)] +(\S.*)$", re.MULTILINE)
 _AFTER = re.compile(r"\((?:after|needs) ([^()]{1,80})\)\W{0,3}$", re.IGNORECASE)
 
@@ -29,6 +33,11 @@ def brief(task: str, whole: str | None = None, done: Sequence[tuple[str, str]] =
     lines = [] if whole is None else [f"Background: {whole}"]
     lines += ["Done so far:"] * bool(done) + [f"- {part} {result}" for part, result in done]
     return "\n".join([*lines, f"Task: {task}"])
+
+
+def order(task: str, whole: str | None = None, done: Sequence[tuple[str, str]] = ()) -> str:
+    """The brief for an attempt. Left to itself, a model does the whole task in every part."""
+    return brief(task, whole, done) + ("" if whole is None else _ONLY)
 
 
 def listed_parts(reply: str) -> list[Listed]:
@@ -50,24 +59,34 @@ def _prompt(system: str, *examples: tuple[str, str]) -> Prompt:
 ATTEMPT = _prompt(
     "Do the task, and nothing else. Be brief and concrete. Show each calculation. On a matter of "
     "taste or opinion, weigh several views.",
-    (brief("Which metal is a liquid at room temperature?"), "Mercury."),
+    (order("Which metal is a liquid at room temperature?"), "Mercury."),
     (
-        brief(_TASTE),
+        order(_TASTE),
         "People differ on this. Some hear a singing voice in the violin, and find it the more "
         "intimate. Others prefer the piano for its depth and its range of moods. Much depends on "
         "the listener's own memories, so there is no one right answer.",
     ),
-    (brief(_SUNDAY[0], _CYCLING, [_SATURDAY]), _SUNDAY[1]),
+    (order(_SUNDAY[0], _CYCLING, [_SATURDAY]), _SUNDAY[1]),
+    (order(_GAMES[0], _PARTY), _GAMES[1]),
+    (order(_CAKE[0], _PARTY, [_GUESTS]), _CAKE[1]),
     (
-        brief("Choose the games.", _PARTY),
-        "Charades, a quiz about the guest of honour, and a treasure hunt.",
+        order(_PARTY, done=[_GAMES, _GUESTS, _CAKE]),
+        "Invite thirty friends, and keep it secret. Order a chocolate cake of thirty slices a week "
+        "ahead. On the day, play charades, the quiz and the treasure hunt, and end with the "
+        "slides.",
     ),
     (
-        brief(_CYCLING, done=[_SATURDAY, _SUNDAY]),
+        order("What is the finest way to spend a rainy afternoon?"),
+        "That is a matter of taste. One person wants a novel and a blanket, another a noisy card "
+        "game with friends, and a third likes to walk in the wet. Each finds something different "
+        "to enjoy, and none of them is wrong.",
+    ),
+    (
+        order(_CYCLING, done=[_SATURDAY, _SUNDAY]),
         "In all she cycles 18 + 9 + 14 = 41 km.\nThe answer is 41.",
     ),
     (
-        brief("A library has 6 shelves with 14 books on each. It lends out 19. How many are left?"),
+        order("A library has 6 shelves with 14 books on each. It lends out 19. How many are left?"),
         "The shelves hold 6 * 14 = 84 books.\nAfter lending, 84 - 19 = 65 books are left.\n"
         "The answer is 65.",
     ),
@@ -84,6 +103,10 @@ SPLIT = _prompt(
     ),
     (brief(_TASTE), f"{OPINION}."),
     (brief("Choose the games.", _PARTY), "One step."),
+    (
+        brief("Make the slide show.", _PARTY),
+        "1. Collect old photos.\n2. Pick the music.\n3. Put the slides together. (after 1, 2)",
+    ),
     (brief(_CYCLING), f"1. {_SATURDAY[0]}\n2. {_SUNDAY[0]} (after 1)"),
     (brief("Which metal is a liquid at room temperature?"), "One step."),
     (

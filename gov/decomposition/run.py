@@ -56,11 +56,11 @@ class Decomposition(GovernedRun[Part]):
         if not self._plan_only:
             yield from self._resolve(root)
             sure &= all(node.state.sure for node in nodes) and not self.worker.clipped
-        text, attempt = root.state.result, root.state.attempt
-        if text is None and attempt and attempt.finished and not self._plan_only:
-            text = attempt.text.strip()  # the budget ended before the parts were integrated
+        text, whole, attempt = root.state.result, root.state.whole, root.state.attempt
+        if not whole and attempt and attempt.finished and not self._plan_only:
+            text, whole = attempt.text.strip(), True  # the parts could not be integrated
         return self._grown(
-            answer=self._solver.answer(root.text, text) if text else None,
+            answer=self._solver.answer(root.text, text) if text and whole else None,
             text=text or "",
             status="confident" if sure else "unresolved",
             stop=self._stop(sure),
@@ -88,7 +88,8 @@ class Decomposition(GovernedRun[Part]):
             result = self._execute(node.text, dict(done))
             if not isinstance(result, str):
                 raise InputError(f"execute must return text, not {type(result).__name__}")
-            node.state.result, node.state.sure = result, True
+            node.state.result = result
+            node.state.whole = node.state.sure = True
             return
         while node.children and len(done) > _AT_ONCE:
             yield from self._write(node, done[:_AT_ONCE])
@@ -100,7 +101,9 @@ class Decomposition(GovernedRun[Part]):
     def _write(self, node: PartNode, done: Done) -> Search[None]:
         """A leaf whose inputs are as they were at its attempt costs nothing more."""
         draft = yield from self.worker.attempt(node.text, background(node), done)
-        node.state.result = draft.text.strip() if draft.finished else None
+        # What a model wrote before it looped or ran on too long is still of use to the others.
+        usable = draft.finished or self.ledger.tokens_left
+        node.state.result, node.state.whole = draft.text.strip() if usable else None, draft.finished
         # Integrating prose rewords much, so only its being whole is asked of it.
         node.state.sure = draft.finished and (
             bool(node.children) or self.task.within_threshold(draft.tokens)

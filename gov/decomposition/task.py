@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gov.backends.protocol import Token
 from gov.decomposition.parts import Part, PartNode, background, given, in_order
-from gov.decomposition.prompts import OPINION
+from gov.decomposition.prompts import OPINION, Listed
 from gov.decomposition.worker import Worker
 from gov.search.loop import Task
 from gov.search.needs import Search
@@ -42,6 +42,9 @@ class Decompose(Task[Part]):
         return chosen
 
     def propose(self, node: PartNode) -> Search[list[Candidate[Part]]]:
+        if node.parent and len(joined := node.text.split("\n")) > 1:  # they were regrouped
+            in_turn = [Listed(text, list(range(place))) for place, text in enumerate(joined)]
+            return node.state.candidates(in_turn)
         parts, reply = yield from self._worker.split(node.text, background(node), insist=False)
         if not parts and not node.parent:
             # The model calls most tasks one step. Its word is taken for a part, where wording
@@ -64,5 +67,5 @@ class Decompose(Task[Part]):
         draft = yield from self._worker.attempt(node.text, background(node), done, shown_enough)
         node.state.attempt = draft
         nats, score = self._calibration.measure(draft.tokens)
-        cut_off = not (draft.finished or draft.halted) and score <= self._threshold
+        cut_off = not draft.finished and score <= self._threshold
         return Plan(draft.tokens, nats, score, draft.answer, None, "truncated" if cut_off else None)

@@ -221,15 +221,6 @@ _MEASURES = {
 }
 
 
-def false_equations(text: str) -> list[FalseEquation]:
-    """Find the purely numeric equations whose stated result is definitely wrong."""
-    text += "\n"  # the end of a finished text ends its last result
-    found = (
-        _RESULT.match(text, sign.start(), sign.end() + _TAIL) for sign in re.finditer("=", text)
-    )
-    return [wrong for result in found if result and (wrong := _check(text, result))]
-
-
 def correction(text: str) -> tuple[int, str] | None:
     """If growing `text` has just completed a false equation, say where to cut and what to write.
 

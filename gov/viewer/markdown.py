@@ -5,7 +5,7 @@ import re
 from gov.search.trace import Trace
 from gov.viewer.wording import printable
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$@:]|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$@]|:(?=//)|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]|(?<=www)\.")
 
 
 def to_markdown(trace: Trace) -> str:

@@ -31,12 +31,12 @@ NODE_REASONS = {
     "max_depth": "Above the threshold, but at the deepest level allowed.",
     "answer": "It states the answer, so it is not gated.",
     "truncated": "Its draft was cut off.",
-    "repeated": "Its state was reached before, by another route.",
     "abandoned": "Its draft was given up before the end.",
 }
 CANDIDATE_REASONS = {
     "duplicate": "repeats a sibling",
     "ancestor": "repeats an ancestor",
+    "repeated": "reached before by another route",
     "weak": "below the value floor",
     "max_breadth": "no room under the cap",
     "regrouped": "joined to another part to fit the cap",
