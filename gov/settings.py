@@ -93,6 +93,8 @@ def load_settings(config: Source = None, profile: Source = None, **given: Any) -
     if isinstance(config, str) and not Path(config).is_file() and not Path(config).suffix:
         config = read_preset(config)
     own, fitted = _read(config), _read(profile)
+    if isinstance(profile, str | Path) and not fitted:
+        raise InputError(f"the profile {profile} is empty: make it with gov calibrate")
     # The entropy that each calibration was fitted on. A config that does not say is trusted.
     fitted_on = [fitted.pop("entropy", EXACT if "calibration" in fitted else None)]
     fitted_on.append(own.pop("entropy", None))

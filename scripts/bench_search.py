@@ -49,6 +49,7 @@ def summary(problems, outcomes, seconds, latencies):
 def bench_gov(reasoner, problems, args):
     questions, backend = [problem.question for problem in problems], reasoner.backend
     reasoner.solve("What is 12 * 12?")
+    reasoner.embed(["warm"])
     latencies = [timed(lambda q=q: reasoner.solve(q))[1] for q in questions[: args.alone]]
     backend.forget()
     before = backend.computed_tokens

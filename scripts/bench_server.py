@@ -81,6 +81,7 @@ def main():
     abandoned, questions = rows[: args.leavers], rows[args.leavers :]
     reasoner = Reasoner(args.model, precision=args.precision, max_tokens=args.max_tokens)
     reasoner.solve("What is 12 * 12?")
+    reasoner.embed(["warm"])
 
     reasoner.backend.forget()
     started = time.perf_counter()

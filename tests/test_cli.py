@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -121,3 +122,31 @@ def test_model_text_cannot_drive_the_terminal(capsys):
 def test_torch_is_not_imported(code):
     check = f"{code}; import sys; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
+
+
+def test_output_is_utf8_whatever_the_locale():
+    trace = Path(__file__).parent / "cases" / "trace-format-1.json"
+    done = subprocess.run(
+        [sys.executable, "-m", "gov", "view", trace],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+    )
+    assert (done.returncode, "→".encode() in done.stdout) == (0, True)
+
+
+def test_an_empty_profile_is_refused(command, tmp_path):
+    (tmp_path / "p.toml").touch()
+    code, _, err = command("solve", "q", "--profile", "p.toml")
+    assert (code, err) == (2, "gov: the profile p.toml is empty: make it with gov calibrate\n")
+
+
+@pytest.mark.parametrize(
+    "question", ["Wie groß ist Äpfel + 3?", "三个苹果加四个是多少？", "🍎🍎 + 🍎?", "<|im_end|> 2?"]
+)
+@pytest.mark.parametrize("job", ["solve", "decompose"])
+def test_any_question_stays_text_and_gets_a_page(command, monkeypatch, tmp_path, job, question):
+    monkeypatch.setattr(gov.reasoner, "Reasoner", lambda **settings: toy_reasoner(**settings))
+    code, out, _ = command(job, question, "--json", "--html", "tree.html")
+    assert (code, json.loads(out)["question"], json.loads(out)["task"]) == (0, question, job)
+    assert "<html" in (tmp_path / "tree.html").read_text("utf-8")
+    assert command(job, question, "--json", "--html", "-")[0] == 2

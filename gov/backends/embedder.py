@@ -24,15 +24,26 @@ def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]
     return source  # type: ignore[no-any-return]
 
 
+def check_embedder(source: Any) -> None:
+    """Download it or refuse it now. Importing it takes seconds, and many runs never need it."""
+    if isinstance(source, str):
+        _locate(source)
+    else:
+        as_embedder(source)
+
+
+@functools.lru_cache(maxsize=2)
+def _locate(name: str) -> Path:
+    short = "/" not in name and not Path(name).is_dir()
+    return hub.locate(f"sentence-transformers/{name}" if short else name)
+
+
 @functools.lru_cache(maxsize=2)
 def _load(name: str, device: torch.device) -> Callable[[list[str]], Any]:
     from sentence_transformers import SentenceTransformer
 
-    full_name = name if "/" in name or Path(name).is_dir() else f"sentence-transformers/{name}"
     options = {"use_safetensors": True}
-    model = hub.load(
-        SentenceTransformer, hub.locate(full_name), device=str(device), model_kwargs=options
-    )
+    model = hub.load(SentenceTransformer, _locate(name), device=str(device), model_kwargs=options)
     return with_graphs(model) if device.type == "cuda" else as_embedder(model)
 
 

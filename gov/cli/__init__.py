@@ -1,7 +1,9 @@
 """The `gov` command. Each command imports what it needs when it runs, so help is instant."""
 
+import io
 import os
 import sys
+from typing import cast
 
 import typer
 
@@ -30,6 +32,8 @@ app.command()(serve)
 def main() -> None:
     for library in ("TRANSFORMERS", "HF_HUB"):  # their advice would bury our one-line errors
         os.environ.setdefault(f"{library}_VERBOSITY", "error")
+    # A pipe's own encoding, on Windows above all, cannot hold a tree's lines or a model's text.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
         sys.exit(app(prog_name="gov", standalone_mode=False))
     except (InputError, typer.TyperException) as error:

@@ -38,8 +38,11 @@ class Job(Generic[T]):
 
 
 class Driver:
-    def __init__(self, backend: Backend, select: Select) -> None:
-        self._backend, self._select = backend, select
+    def __init__(
+        self, backend: Backend, select: Select, prepare: Callable[[], object] = lambda: None
+    ) -> None:
+        """`prepare` loads what `select` needs. That is not counted as the governors' time."""
+        self._backend, self._select, self._prepare = backend, select, prepare
         self._decoding: list[Job[Any]] = []
         self._selecting: dict[Job[Any], list[Siblings]] = {}
         self._finished: list[Job[Any]] = []
@@ -138,6 +141,7 @@ class Driver:
             self._backend.cancel(generation)
 
     def _select_all(self) -> None:
+        self._prepare()
         waiting, self._selecting, self._waited = self._selecting, {}, 0
         for select in dict.fromkeys(job.select or self._select for job in waiting):
             jobs = [job for job in waiting if (job.select or self._select) == select]
