@@ -1,10 +1,14 @@
 import threading
 
+import numpy as np
 import pytest
 from toy import Toy, reciting, sums, toy_reasoner
 
 from gov import InputError, Trace
-from gov.search.checks import counts_are_whole
+from gov.backends.protocol import Token
+from gov.backends.sampling import Distribution
+from gov.search.calibration import Calibration
+from gov.search.checks import counts_are_whole, is_an_option
 
 QUESTIONS = ["ab", "cc", "abcab", "ba", "c", "aaa"]
 
@@ -190,3 +194,26 @@ def test_a_step_that_restates_the_question_does_not_block_the_search():
     trace = toy_reasoner(Toy(script), confidence=1.0).solve("Add it to 1")
     assert trace.rejected[0].reason == "ancestor"
     assert len(trace.votes) > 1
+
+
+def test_a_short_rest_is_not_confident_for_being_short():
+    token = Token(1, " 7", Distribution(0.5, np.array([1]), np.array([-0.1])))
+    calibration = Calibration(knots=(0.5, 1.0, 4.0))
+    assert calibration.measure([token] * 2) == (1.0, 0.2)
+    assert calibration.measure([token] * 2, before=6) == (1.0, 0.5)
+
+
+def test_a_draw_that_falls_far_behind_is_given_up_and_never_votes():
+    weights = {"knots": (0.5, 1.0, 4.0), "weights": {"claim_surprise": -9.0}, "bias": 5}
+    traces = toy_reasoner(calibration=weights, confidence=1.0).solve_many(QUESTIONS)
+    given_up = [node for trace in traces for node in trace.nodes if node.answer is None]
+    assert given_up and all(node.value is None for node in given_up)
+    own_value = toy_reasoner(calibration=weights, max_tokens=10**4, value=lambda *_: 0.01)
+    assert all(node.answer for trace in own_value.solve_many(QUESTIONS) for node in trace.nodes)
+
+
+def test_an_answer_that_is_no_option_is_outvoted_by_one_that_is():
+    question = "When?\nOptions:\n(A) 05/06/2020\n(B) 05/07/2020"
+    assert toy_reasoner(Toy(reciting("The answer is 05/07/2020."))).solve(question).answer == "(B)"
+    assert is_an_option(question, "", "(B)") and not is_an_option(question, "", "05/08/2020")
+    assert is_an_option("Find:\n(A) the area\n(B) the length", "", "12")

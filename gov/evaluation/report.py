@@ -15,7 +15,7 @@ from gov.evaluation.statistics import Curve, Estimate, Ratio
 from gov.files import write_whole
 
 FORMAT = 1
-_PEERS = ("sc", "asc", "deepconf")
+PEERS = ("sc", "asc", "deepconf")
 _ENOUGH = 10  # problems, before a gate that never varied is worth a note
 
 
@@ -35,16 +35,16 @@ def build_report(
     for label in labels:
         if methods[label]["tokens_per_problem"] is not None:
             families[label.partition(":")[0]].append(label)
-    curves = {name: _curve([rows[label] for label in own]) for name, own in families.items()}
+    curves = {name: curve([rows[label] for label in own]) for name, own in families.items()}
     comparisons = {}
     if ours := curves.pop(first.partition(":")[0], None):
-        rivals = {name: [curve] for name, curve in curves.items()}
-        if len(peers := [curves[name] for name in _PEERS if name in curves]) > 1:
+        rivals = {name: [own] for name, own in curves.items()}
+        if len(peers := [curves[name] for name in PEERS if name in curves]) > 1:
             rivals["best baseline"] = peers
         for name, theirs in rivals.items():
             comparisons[name] = {
                 "token_ratio": _fields(statistics.token_ratio(ours, theirs, correct[at or first])),
-                "gain": _fields(statistics.gain_at_equal_tokens(_curve([rows[first]]), theirs)),
+                "gain": _fields(statistics.gain_at_equal_tokens(curve([rows[first]]), theirs)),
             }
     return {
         "format": FORMAT,
@@ -107,7 +107,7 @@ def _notes(label: str, rows: Sequence[Result]) -> Iterable[str]:
         yield f"{label}: the depth gate {how} fired at the root. Fit it with gov calibrate."
 
 
-def _curve(points: Sequence[Sequence[Result]]) -> Curve:
+def curve(points: Sequence[Sequence[Result]]) -> Curve:
     correct = np.array([[row.correct for row in rows] for rows in points])
     return Curve(correct, np.array([[row.generated_tokens for row in rows] for rows in points]))
 

@@ -63,6 +63,17 @@ def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Rat
 
 def gain_at_equal_tokens(point: Curve, theirs: Sequence[Curve]) -> Estimate | None:
     """A point's accuracy less the best of `theirs` at its tokens; None if none spends as much."""
+    return pooled_gain([(point, theirs)])
+
+
+def pooled_gain(runs: Sequence[tuple[Curve, Sequence[Curve]]]) -> Estimate | None:
+    """That gain over several runs, weighted by problems. Runs of one size are resampled alike."""
+    gains = [gain for run in runs if (gain := _gains(*run)) is not None]
+    sizes = [point.correct.shape[1] for point, _ in runs]
+    return _estimate(np.average(gains, 0, sizes)) if len(gains) == len(runs) else None
+
+
+def _gains(point: Curve, theirs: Sequence[Curve]) -> np.ndarray | None:
     accuracies, tokens = _frontier(point)
     others = [_frontier(curve) for curve in theirs]
     if not any(spent[0, 0] <= tokens[0, 0] <= spent[0, -1] for _, spent in others):
@@ -71,7 +82,8 @@ def gain_at_equal_tokens(point: Curve, theirs: Sequence[Curve]) -> Estimate | No
         [np.interp(at, x, y, left=0) for at, x, y in zip(tokens[:, 0], spent, got, strict=True)]
         for got, spent in others
     ]
-    return _estimate(accuracies[:, 0] - np.max(reached, 0))
+    gains: np.ndarray = accuracies[:, 0] - np.max(reached, 0)
+    return gains
 
 
 def _means(table: np.ndarray) -> np.ndarray:

@@ -36,12 +36,17 @@ class Calibration(Validated):
             raise ValueError(f"unknown weight {min(unknown)!r}; known: {', '.join(SIGNALS)}")
         return weights
 
-    def measure(self, tokens: Sequence[Token]) -> tuple[float, float]:
-        """A plan's entropy in nats, and on the threshold's scale."""
+    def measure(self, tokens: Sequence[Token], before: int = 0) -> tuple[float, float]:
+        """A plan's entropy in nats, and on the threshold's scale.
+
+        The scale is that of whole replies. A plan that follows `before` tokens would pass for
+        confident just by being short, so its sum is taken at the whole reply's length.
+        """
         nats, knots = ESTIMATORS[self.estimator](tokens), self.knots or SCORES
-        if nats > knots[-1]:
-            return nats, SCORES[-1] * nats / knots[-1]
-        return nats, float(np.interp(nats, (0, *knots), (0, *SCORES)))
+        whole = nats if self.estimator == "mean" else nats * (1 + before / max(len(tokens), 1))
+        if whole > knots[-1]:
+            return nats, SCORES[-1] * whole / knots[-1]
+        return nats, float(np.interp(whole, (0, *knots), (0, *SCORES)))
 
     def log_odds(self, signals: Mapping[str, float]) -> float:
         return self.bias + sum(weight * signals[name] for name, weight in self.weights.items())

@@ -23,7 +23,7 @@ from gov.settings import Settings
 _PATIENCE = 3  # times max_breadth: draws with no new plan, after which the tree has shown all
 _ANSWERLESS = 3  # drafts, none with a short answer, after which there is nothing to vote on
 _AFFORDABLE = 0.9  # of the shortest plan: with fewer tokens left, a new one would be cut off
-_LEEWAY = 0.4  # log-odds that a reply may fall behind the surest one before it is abandoned
+_LEEWAY = 1.0  # log-odds that a reply may fall behind the surest one before it is abandoned
 
 
 @dataclass
@@ -105,7 +105,7 @@ class Solve(Task[Branch]):
             self._weigh(branch.draft)
         draft, closed = branch.draft, None
         rest = draft.tokens[branch.end :]
-        nats, score = self._valuer.calibration.measure(rest)
+        nats, score = self._valuer.calibration.measure(rest, branch.end)
         if extract(text_of(draft.tokens[: branch.end])) is not None or not text_of(rest).strip():
             closed = "answer" if draft.finished else "truncated"
         # The little entropy of a plan that was given up says nothing of how it would have ended.
