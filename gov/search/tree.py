@@ -134,6 +134,6 @@ class Tree(Generic[S]):
                 merged=candidate.merged,
                 reason=why.reason if why else "max_nodes",
                 twin=twin.id if twin else None,
-                similarity=why.similarity if why else None,
+                similarity=why.similarity and round(why.similarity, 4) if why else None,
             )
         )
