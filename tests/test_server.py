@@ -89,7 +89,7 @@ def serving(reasoner=None, **options):
 
 @pytest.fixture(scope="module")
 def served():
-    with serving(toy_reasoner(max_seconds=60), token_cap=900) as served:
+    with serving(toy_reasoner(max_seconds=60), token_cap=1200) as served:
         yield served
 
 
@@ -151,11 +151,11 @@ def test_settings_are_the_requests_own_and_stay_under_the_caps(served):
     own = {"entropy_threshold": 0.1, "selection_strategy": "TopK", "max_breadth": 3, "seed": 5}
     greedy = {"max_tokens": 10**6, "max_nodes": 10**6, "max_seconds": 1e6}
     trace = served.ask("problem 3", extra_body=own | greedy | {"trace": True}).gov["trace"]
-    alone = toy_reasoner(**own, max_tokens=900, max_seconds=60).solve("problem 3")
+    alone = toy_reasoner(**own, max_tokens=1200, max_seconds=60).solve("problem 3")
     expected = alone.model_dump(mode="json")
     assert all(trace[key] == expected[key] for key in ("config", "nodes", "rejected"))
     after = served.ask("problem 3", extra_body={"trace": True}).gov["trace"]["config"]
-    assert (after["max_tokens"], after["selection_strategy"]) == (700, "cluster")
+    assert (after["max_tokens"], after["selection_strategy"]) == (1000, "cluster")
 
 
 def test_what_an_evaluation_harness_sends_leaves_the_search_working(served):
