@@ -67,4 +67,4 @@ def _loops(text: str, tokens: Sequence[Token]) -> bool:
     if "\n" not in (tokens[-1].text if tokens else ""):
         return False
     lines = [said for line in text.splitlines() if (said := without_marker(line).strip())]
-    return tuple(lines[-2:]) in pairwise(lines[:-1])
+    return len(lines) > 2 and (lines[-2], lines[-1]) in pairwise(lines[:-1])
