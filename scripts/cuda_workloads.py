@@ -258,6 +258,7 @@ def bench_search():
             save_embedder(Path(folder), tokenizer, **{"num_hidden_layers": 1} if TINY else {})
             options["embedder"] = folder
         reasoner = Reasoner(RECORDED[0]["model"], backend=engine, **options)
+        reasoner.embed(["a step"])  # loads it, while its folder exists
     questions = []
     for number, line in zip(range(PROBLEMS), itertools.cycle(RECORDED)):
         questions.append(f"{number}. {line['question']}")  # so that no two share their replies
