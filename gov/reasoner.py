@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,7 @@ class Reasoner:
         checks: Sequence[Check] = (),
         **settings: Any,
     ) -> None:
-        from gov.backends.embedder import check_embedder
+        from gov.backends.embedder import Embedder
 
         given = (
             parameters(depth, DepthGovernor)
@@ -74,7 +74,7 @@ class Reasoner:
             settings, tokenizer = settings | {"tokenizer": str(tokenizer)}, None
         chosen = load_settings(config, profile, model=name, **given | settings)
         self.backend = backend or load_backend(chosen, loaded, tokenizer)
-        check_embedder(chosen.breadth.embedder)
+        self.embed = Embedder(chosen.breadth.embedder, chosen.engine.device)
         self.settings = with_scale(chosen, self.backend)
         codec, identity = self.backend.codec, self.backend.identity
         self.solver = Solver(self.settings, codec, identity, extract, value, (*CHECKS, *checks))
@@ -153,12 +153,6 @@ class Reasoner:
         return self._events(Decomposition(solver, task, ledger, execute, plan_only))
 
     @cached_property
-    def embed(self) -> Callable[[list[str]], Any]:
-        from gov.backends.embedder import as_embedder
-
-        return as_embedder(self.settings.breadth.embedder, self.settings.engine.device)
-
-    @cached_property
     def decomposer(self) -> Solver:
         """The solver with a scale for `decompose`, which is measured only if that is used."""
         with self._engine():
@@ -177,11 +171,8 @@ class Reasoner:
         self, runs: Iterable[GovernedRun[Any]]
     ) -> Generator[tuple[Progress, list[_Numbered]], None, None]:
         """After each forward pass: the totals so far, and the runs that have just finished."""
-        driver = Driver(
-            self.backend,
-            lambda nodes: self.settings.breadth.select_many(nodes, embed=self.embed),
-            prepare=lambda: self.embed,
-        )
+        select = partial(self.settings.breadth.select_many, embed=self.embed)
+        driver = Driver(self.backend, select, self.embed.load)
         live: dict[Job[Trace], _Numbered] = {}
         done = tokens = nodes = 0
 

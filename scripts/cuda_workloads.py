@@ -273,7 +273,7 @@ def bench_search():
         problems=len(traces),
         generated_tokens=sum(trace.usage.generated_tokens for trace in traces),
         governor_share=math.fsum(trace.usage.governor_seconds for trace in traces) / seconds,
-        embedder=type(reasoner.embed).__name__,
+        embedder=type(reasoner.embed.load()).__name__,
         stops=Counter(trace.stop for trace in traces),
         actions=sum((Counter(trace.actions()) for trace in traces), Counter()),
     )

@@ -21,20 +21,22 @@ RECORDING = Path(__file__).with_name("cuda_replies.jsonl")
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--questions", type=int, default=12)
-    parser.add_argument("--replies", type=int, default=8)
-    parser.add_argument("--tokens", type=int, default=128, help="longer replies are left out")
+    parser.add_argument("--questions", type=int, default=40)
+    parser.add_argument("--replies", type=int, default=10)
+    parser.add_argument("--tokens", type=int, default=192, help="longer replies are left out")
     args = parser.parse_args()
 
     settings = load_settings(model=args.model, device="cpu")
     engine, lines = load_backend(settings), []
     solver = Solver(settings, engine.codec, engine.identity)
+    asked = {}
     for problem in load_problems(None, limit=args.questions):
         prompt = solver.writer(problem.question).prompt
-        drafts = [
+        asked[problem] = [
             engine.submit(Request(prompt, args.tokens, (), settings.sampling if n else GREEDY, n))
             for n in range(args.replies)
         ]
+    for problem, drafts in asked.items():
         while not all(draft.stop for draft in drafts):
             engine.step()
         replies = [

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from jinja2 import TemplateError
@@ -22,6 +23,7 @@ class TokenizerCodec:
         self._tokenizer = tokenizer
         added = [t.content for t in tokenizer.added_tokens_decoder.values() if t.special]
         self._special = re.compile("|".join(map(re.escape, [*added, _HOLE])))
+        self._amid, self._word = cache(self._text_amid), self._encode("a")
 
     def encode_chat(self, messages: Sequence[Message]) -> tuple[int, ...]:
         """The prompt for the next reply. A special token's name in a message stays plain text."""
@@ -52,6 +54,8 @@ class TokenizerCodec:
         """The text that a token adds. It depends on the tokens just before it."""
         if token_id in self.end_ids:
             return ""
+        if reply and reply[-1].text and "\ufffd" not in (text := self._amid(token_id)):
+            return text
         pending = _run_start(reply, len(reply))
         start = _run_start(reply, pending - 1) if pending else 0
         ids = [token.id for token in reply[start:]]
@@ -59,6 +63,10 @@ class TokenizerCodec:
         if after.endswith("\ufffd") and len(reply) - pending < _LONGEST_CHARACTER - 1:
             return ""
         return after[len(self._decode(ids[: pending - start])) :]
+
+    def _text_amid(self, token_id: int) -> str:
+        """What a token adds after whole characters, which is the same whatever they are."""
+        return self._decode([*self._word, token_id]).removeprefix(self._decode(self._word))
 
     def _render(self, messages: list[dict[str, str]]) -> str:
         if not self.has_template:

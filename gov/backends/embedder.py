@@ -12,6 +12,8 @@ from gov.backends import hub
 from gov.backends.devices import choose_device
 from gov.errors import InputError
 
+_REMEMBERED = 8192  # texts
+
 
 def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]:
     """`source` is a model's name or folder, a loaded model, or a function from texts to vectors."""
@@ -24,12 +26,31 @@ def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]
     return source  # type: ignore[no-any-return]
 
 
-def check_embedder(source: Any) -> None:
-    """Download it or refuse it now. Importing it takes seconds, and many runs never need it."""
-    if isinstance(source, str):
-        _locate(source)
-    else:
-        as_embedder(source)
+class Embedder:
+    """Loads on first use, which takes seconds, and remembers its latest vectors.
+
+    A search asks about a node's children and ancestors each time that it widens the node.
+    """
+
+    def __init__(self, source: Any, device: str) -> None:
+        self._source, self._device = source, device
+        self._model: Callable[[list[str]], Any] | None = None
+        self._known: dict[str, torch.Tensor] = {}
+        if isinstance(source, str):
+            _locate(source)  # downloaded or refused now, before any work is spent
+        else:
+            self.load()
+
+    def load(self) -> Callable[[list[str]], Any]:
+        if self._model is None:
+            self._model = as_embedder(self._source, self._device)
+        return self._model
+
+    def __call__(self, texts: list[str]) -> torch.Tensor:
+        known = self._known = self._known if len(self._known) < _REMEMBERED else {}
+        if new := [text for text in texts if text not in known]:
+            known.update(zip(new, torch.as_tensor(self.load()(new)).detach().clone(), strict=True))
+        return torch.stack([known[text] for text in texts])
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,6 +1,7 @@
 """Draws a token from the head of a distribution, the same way for every backend and search."""
 
 import hashlib
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +44,13 @@ def draw(source: Distribution, sampling: Sampling, seed: int, position: int) -> 
     """The token at `position` of the reply. It depends on no batch and on no earlier draw."""
     if sampling.temperature == 0:
         return int(source.ids[0])
+    share = derive_seed(seed, position) / 2**64
+    first, *second = source.logprobs[:2].tolist()
+    # Most draws fall on the first token even if every other were as likely as the second.
+    rival = math.exp((second[0] - first) / sampling.temperature) if second else 0
+    if share * (1 + sampling.top_k * rival) < 1:
+        return int(source.ids[0])
     logprobs = source.logprobs[: sampling.top_k].astype(np.float64)
     mass = np.exp((logprobs - logprobs[0]) / sampling.temperature).cumsum()
     last = min(int(mass.searchsorted(sampling.top_p * mass[-1])), len(mass) - 1)
-    point = derive_seed(seed, position) / 2**64 * mass[last]
-    return int(source.ids[min(int(mass.searchsorted(point)), last)])
+    return int(source.ids[min(int(mass.searchsorted(share * mass[last])), last)])

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from gov.custom.steps import Step, StepSearch, checked, listed
 from gov.errors import InputError
 from gov.governors.breadth import BreadthGovernor, looking_up
 from gov.governors.budget import UNLIMITED, Budget
-from gov.governors.depth import DepthGovernor
+from gov.governors.depth import DepthGovernor, checked_entropy
 from gov.governors.parameters import parameters
 from gov.governors.selection import Siblings
 from gov.search.needs import Search
@@ -52,7 +52,7 @@ def _measured(steps: list[Step]) -> list[Step]:
     """What the depth governor would refuse is refused before any of it is in the tree."""
     for step in steps:
         if not step.final:
-            DepthGovernor().decide(cast(float, step.entropy), 0)
+            checked_entropy(step.entropy)
     return steps
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from gov.errors import InputError
 from gov.governors.budget import Ledger
-from gov.governors.depth import DepthGovernor
+from gov.governors.depth import DepthGovernor, checked_entropy
 from gov.search import loop
 from gov.search.needs import Search, together
 from gov.search.run import GovernedRun
@@ -165,5 +165,5 @@ class StepSearch(GovernedRun[Step], loop.Task[Step]):
         if step.key is not None:
             self._keys[step.key] = node
         entropy = (yield from self.measure(step)) if step.entropy is None else step.entropy
-        entropy = DepthGovernor().decide(entropy, 0).entropy  # as a float, or refused
+        entropy = checked_entropy(entropy)
         return Plan((), entropy, entropy, None, float(step.value))

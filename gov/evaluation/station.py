@@ -75,7 +75,7 @@ class Shift:
         if gate_rates:
             self._attempts.gate_rates = gate_rates
         select = ablations.selector(method.name, self._attempts.solver, reasoner.embed)
-        self.driver = Driver(backend, select)
+        self.driver = Driver(backend, select, reasoner.embed.load)
         self._shuffled = shuffling.orders > 1 and method.name in VOTING
         self._live: dict[Job[Attempt], Problem] = {}
         self._seconds = 0.0  # in steps only, so that a worker's wait for problems is not counted

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,17 @@ from gov.validated import Validated
 
 DEFAULT_THRESHOLD = 0.2
 _PATIENCE = 2  # levels without a fall in entropy before a line counts as stalled
+
+
+def checked_entropy(entropy: Any) -> float:
+    """A missing or NaN entropy must never pass for a low one."""
+    try:
+        measured = float(entropy)
+    except (TypeError, ValueError):
+        measured = math.nan
+    if not 0 <= measured < math.inf:
+        raise InputError(f"entropy must be a finite number of at least 0, not {entropy!r}")
+    return measured
 
 
 @dataclass(frozen=True)
@@ -30,12 +41,7 @@ class DepthGovernor(Validated):
 
     def decide(self, entropy: float, depth: int, trend: Sequence[float] = ()) -> DepthDecision:
         """The root has depth 0. `trend` is the entropy per token from the root down to here."""
-        try:
-            measured = float(entropy)
-        except (TypeError, ValueError):
-            measured = math.nan
-        if not 0 <= measured < math.inf:
-            raise InputError(f"entropy must be a finite number of at least 0, not {entropy!r}")
+        measured = checked_entropy(entropy)
         if not depth >= 0:
             raise InputError(f"depth must be at least 0, not {depth!r}")
         recent = list(trend[-_PATIENCE - 1 :])

@@ -1,4 +1,4 @@
-"""Which texts repeat which: embeddings and claims together, on the embedder's device."""
+"""Which texts repeat which: cosines, from the embedder's device, and claims together."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -28,7 +28,7 @@ def embed_all(
 ) -> list[torch.Tensor]:
     """Unit vectors for each group's texts, from one batch. Those not `needed` get zeros."""
     rows = {text: row for row, text in enumerate(sorted(needed), 1)}
-    vectors = torch.as_tensor(embed(list(rows))).float() if rows else torch.zeros(0, 1)
+    vectors = torch.as_tensor(embed(list(rows))).detach().float() if rows else torch.zeros(0, 1)
     table = torch.nn.functional.pad(torch.nn.functional.normalize(vectors), (0, 0, 1, 0))
     chosen = table[[rows.get(text, 0) for texts in groups for text in texts]]
     return list(chosen.split([len(texts) for texts in groups]))
@@ -74,14 +74,15 @@ def _batches(groups: Sequence[Group]) -> Iterator[list[Group]]:
 def _rows(
     texts: Sequence[str], vectors: torch.Tensor, cutoff: float, order: Sequence[int]
 ) -> Iterator[np.ndarray]:
-    claims, spellings = (_numbered(keys, vectors.device) for keys in (map(claim, texts), texts))
-    bare = torch.tensor([not claim(text).quantities for text in texts], device=vectors.device)
-    cutoffs = cutoff + bare * _STRICTER * (1 - cutoff)
+    made = [claim(text) for text in texts]
+    claims, spellings = _numbered(made), _numbered(texts)
+    cutoffs = cutoff + np.array([not each.quantities for each in made]) * _STRICTER * (1 - cutoff)
     for start in range(0, len(order), _BLOCK):
-        rows = torch.tensor(order[start : start + _BLOCK], device=vectors.device)
-        similarity = (vectors[rows] @ vectors.T).masked_fill(spellings[rows, None] == spellings, 1)
-        duplicate = (similarity >= cutoffs) & (claims[rows, None] == claims)
-        yield from similarity.masked_fill(~duplicate, -1).cpu().numpy()
+        rows = np.array(order[start : start + _BLOCK])
+        similarity = (vectors[rows] @ vectors.T).cpu().numpy()
+        similarity[spellings[rows, None] == spellings] = 1
+        duplicate = (similarity >= cutoffs.astype(np.float32)) & (claims[rows, None] == claims)
+        yield from np.where(duplicate, similarity, -1)
 
 
 def cluster(vectors: torch.Tensor, fixed: int, count: int) -> list[int]:
@@ -96,6 +97,6 @@ def cluster(vectors: torch.Tensor, fixed: int, count: int) -> list[int]:
     return groups.tolist()
 
 
-def _numbered(keys: Any, device: torch.device) -> torch.Tensor:
+def _numbered(keys: Sequence[Hashable]) -> np.ndarray:
     seen: dict[Hashable, int] = {}
-    return torch.tensor([seen.setdefault(key, len(seen)) for key in keys], device=device)
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], np.int32)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from gov.backends.protocol import Token, text_of
 from gov.backends.sampling import GREEDY, Sampling, draw
@@ -15,7 +16,7 @@ Doubt = Callable[[float, float], float]  # a reply's claim entropy and surprise,
 
 class Drawer:
     def __init__(self, writer: Writer, sampling: Sampling, doubt: Doubt) -> None:
-        self._writer, self._sampling, self._doubt = writer, sampling, doubt
+        self._writer, self._sampling, self._doubt = writer, sampling, cache(doubt)
         self._written: list[Sequence[Token]] = []
         self._totals, self._most_doubt = ClaimTotals(), math.inf
 

@@ -41,7 +41,7 @@ class Driver:
     def __init__(
         self, backend: Backend, select: Select, prepare: Callable[[], object] = lambda: None
     ) -> None:
-        """`prepare` loads what `select` needs. That is not counted as the governors' time."""
+        """`prepare` loads the embedder of `select`, which is not the governors' time."""
         self._backend, self._select, self._prepare = backend, select, prepare
         self._decoding: list[Job[Any]] = []
         self._selecting: dict[Job[Any], list[Siblings]] = {}
@@ -141,8 +141,9 @@ class Driver:
             self._backend.cancel(generation)
 
     def _select_all(self) -> None:
-        self._prepare()
         waiting, self._selecting, self._waited = self._selecting, {}, 0
+        if any(node.keys is None for nodes in waiting.values() for node in nodes):
+            self._prepare()
         for select in dict.fromkeys(job.select or self._select for job in waiting):
             jobs = [job for job in waiting if (job.select or self._select) == select]
             started = time.perf_counter()

@@ -43,6 +43,7 @@ class Ticket:
 class Desk:
     def __init__(self, reasoner: Reasoner) -> None:
         self._reasoner = reasoner
+        reasoner.embed.load()  # or the first split would hold every client up
         self._driver = Driver(reasoner.backend, self._selector(reasoner.settings))
         self._arrived: deque[Ticket] = deque()
         self._bell = threading.Event()

@@ -54,7 +54,8 @@ class Engine:
             self._forward(self.scheduler.plan())
             self.scheduler.finish_pass()
             for row in self.scheduler.running:
-                self._advance(row)
+                if not row.generation.stop:
+                    self._advance(row)
         except BaseException:
             self.forget()  # a pass that broke off leaves slots half written
             raise
@@ -77,13 +78,15 @@ class Engine:
 
     def _advance(self, row: Row) -> None:
         """Draw tokens for as long as the pool knows what follows, whichever row computed it."""
-        generation, request = row.generation, row.generation.request
-        while not generation.stop:
-            self.scheduler.attach(row)
-            known = len(row.slots) == len(row.ids)
-            if not (known and (source := self.scheduler.pool.following.get(row.slots[-1]))):
-                return
-            token = draw(source, request.sampling, request.seed, len(generation.tokens))
-            text = self.codec.piece(generation.tokens, token)
+        generation, pool, ids, slots = row.generation, self.scheduler.pool, row.ids, row.slots
+        request, tokens = generation.request, generation.tokens
+        if len(slots) < len(ids):
+            pool.follow(ids, slots)
+        while len(slots) == len(ids) and (source := pool.following.get(slots[-1])):
+            token = draw(source, request.sampling, request.seed, len(tokens))
+            text = self.codec.piece(tokens, token)
             generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
-            row.ids.append(token)
+            if generation.stop:
+                return
+            ids.append(token)
+            pool.follow(ids, slots)

@@ -1,12 +1,12 @@
 """Which token slot holds which prefix. Bookkeeping only: the tensors are in storage.py."""
 
-from collections.abc import Sequence
+from array import array
 
 import numpy as np
 
 from gov.backends.sampling import Distribution
 
-ROOT = -1
+_ROOT = -1
 
 
 class SlotPool:
@@ -16,45 +16,48 @@ class SlotPool:
         self.capacity = capacity
         self.available = capacity  # slots that no row holds
         self.following: dict[int, Distribution] = {}  # what the model predicted after a slot
-        self._children: dict[tuple[int, int], int] = {}
+        self._children: dict[tuple[int | None, int], int] = {}
         self._keys: dict[int, tuple[int, int]] = {}
         self._free = list(range(capacity))[::-1]
-        self._holders = np.zeros(capacity, np.int32)
+        self._holders = array("i", [0]) * capacity  # quicker than numpy, one at a time
+        self._all_holders = np.asarray(self._holders)  # the same memory
         self._released = np.zeros(capacity, np.int64)
         self._clock = 0
 
-    def find(self, parent: int, token: int) -> int | None:
-        """Hold the slot of `token` after `parent`, if there is one."""
-        slot = self._children.get((parent, token))
-        if slot is not None:
-            self._hold(slot)
-        return slot
+    def follow(self, ids: "array[int]", slots: "array[int]") -> None:
+        """Hold the slots that already have a branch's next `ids`, and add them to its `slots`."""
+        slot: int | None = slots[-1] if slots else _ROOT
+        find, holders = self._children.get, self._holders
+        for token in ids[len(slots) :]:
+            if (slot := find((slot, token))) is None:
+                return
+            slots.append(slot)
+            if not holders[slot]:
+                self.available -= 1
+            holders[slot] += 1
 
-    def add(self, parent: int, token: int) -> int:
-        """Hold a new slot. One must be available."""
-        if not self._free:
-            self._evict()
-        slot = self._free.pop()
-        self._children[parent, token] = slot
-        self._keys[slot] = parent, token
-        self._hold(slot)
-        return slot
+    def extend(self, ids: "array[int]", slots: "array[int]", end: int) -> None:
+        """Hold new slots for a branch's `ids` up to `end`. Enough must be available."""
+        slot = slots[-1] if slots else _ROOT
+        for token in ids[len(slots) : end]:
+            if not self._free:
+                self._evict()
+            key, slot = (slot, token), self._free.pop()
+            self._children[key], self._keys[slot], self._holders[slot] = slot, key, 1
+            self.available -= 1
+            slots.append(slot)
 
-    def release(self, path: Sequence[int]) -> None:
+    def release(self, path: "array[int]") -> None:
         """Let go of consecutive slots of one branch."""
         slots = np.array(path, np.intp)
-        self._holders[slots] -= 1
-        self.available += int((self._holders[slots] == 0).sum())
+        self._all_holders[slots] = left = self._all_holders[slots] - 1
+        self.available += len(slots) - int(np.count_nonzero(left))
         # Children are stamped older than their parents, so eviction never strands one.
         self._clock += len(slots)
-        self._released[slots] = self._clock - np.arange(len(slots))
-
-    def _hold(self, slot: int) -> None:
-        self.available -= not self._holders[slot]
-        self._holders[slot] += 1
+        self._released[slots] = np.arange(self._clock, self._clock - len(slots), -1)
 
     def _evict(self) -> None:
-        idle = np.flatnonzero(self._holders == 0)
+        idle = np.flatnonzero(self._all_holders == 0)
         oldest = idle[self._released[idle].argsort()[: self.capacity // 64 + 1]]
         for slot in np.sort(oldest)[::-1].tolist():
             del self._children[self._keys.pop(slot)]

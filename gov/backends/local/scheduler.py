@@ -3,8 +3,9 @@
 from array import array
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from gov.backends.local.pool import ROOT, SlotPool
+from gov.backends.local.pool import SlotPool
 from gov.backends.protocol import Generation
 
 _HEADROOM = 16  # slots kept for each running row when another is admitted
@@ -19,8 +20,7 @@ class Row:
     slots: "array[int]" = field(default_factory=lambda: array("i"))
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Compute `ids[start:]` into `slots[start:]`, and predict after the last `predictions`."""
 
     ids: "array[int]"
@@ -45,10 +45,6 @@ class Scheduler:
         self.waiting: deque[Row] = deque()
         self._guesses: list[array[int]] = []
 
-    def attach(self, row: Row) -> None:
-        """Take the slots that already hold the row's next tokens."""
-        self._follow(row.ids, row.slots)
-
     def remove(self, row: Row) -> None:
         (self.running if row in self.running else self.waiting).remove(row)
         self._unload(row)
@@ -63,10 +59,10 @@ class Scheduler:
 
     def admit(self) -> None:
         """Start waiting rows while they fit."""
-        owed = sum(len(row.ids) - len(row.slots) for row in self.running)
+        owed = sum([len(row.ids) - len(row.slots) for row in self.running]) if self.waiting else 0
         while self.waiting and len(self.running) < self.limits.rows and owed < self.limits.tokens:
             row = self.waiting[0]
-            self.attach(row)
+            self.pool.follow(row.ids, row.slots)
             owed += len(row.ids) - len(row.slots)
             if self.running and self.pool.available < owed + _HEADROOM * len(self.running):
                 self._unload(row)
@@ -77,24 +73,24 @@ class Scheduler:
         """Give slots to the next tokens of each row, oldest row first."""
         spans: list[Span] = []
         predicted: set[int] = set()
-        room = self.limits.tokens
+        pool, room, reach = self.pool, self.limits.tokens, self.limits.reach
         for index, row in enumerate(self.running):
-            self.attach(row)  # an earlier row of this pass may be computing the same tokens
-            while not self.pool.available and len(self.running) > index + 1:
+            ids, slots = row.ids, row.slots
+            pool.follow(ids, slots)  # an earlier row of this pass may be computing the same tokens
+            while not pool.available and len(self.running) > index + 1:
                 self.waiting.appendleft(self.running.pop())
                 self._unload(self.waiting[0])
-            start = len(row.slots)
-            end = min(len(row.ids), start + max(room, 1), start + self.pool.available)
-            if start < self.limits.reach:
-                end = min(end, self.limits.reach)
-            self._extend(row.ids[:end], row.slots)
+            start = len(slots)
+            end = start + min(len(ids) - start, room if room > 0 else 1, pool.available)
+            if start < reach < end:
+                end = reach
+            pool.extend(ids, slots, end)
             room -= end - start
-            last = row.slots[-1] if end == len(row.ids) else None
-            if last is not None and last not in predicted and last not in self.pool.following:
-                predicted.add(last)
-                spans.append(Span(row.ids[:], row.slots[:], min(start, end - 1), 1))
+            if end == len(ids) and slots[-1] not in predicted and slots[-1] not in pool.following:
+                predicted.add(slots[-1])
+                spans.append(Span(ids[:], slots[:], start if start < end else end - 1, 1))
             elif end > start:
-                spans.append(Span(row.ids[:end], row.slots[:], start, 0))
+                spans.append(Span(ids[:end], slots[:], start, 0))
         spare = (self.limits.spare - (self.limits.tokens - room)) // max(len(spans), 1)
         return [self._speculate(span, spare) for span in spans] if spare > 0 else spans
 
@@ -109,20 +105,10 @@ class Scheduler:
         if not span.predictions or count < 1 or not (guess := _guess(span.ids, count)):
             return span
         ids, slots = span.ids + guess, span.slots[:]
-        self._follow(ids, slots)
-        self._extend(ids, slots)
+        self.pool.follow(ids, slots)
+        self.pool.extend(ids, slots, len(ids))
         self._guesses.append(slots[len(span.slots) :])
         return Span(ids, slots, span.start, 1 + len(guess))
-
-    def _follow(self, ids: "array[int]", slots: "array[int]") -> None:
-        for token in ids[len(slots) :]:
-            if (slot := self.pool.find(slots[-1] if slots else ROOT, token)) is None:
-                return
-            slots.append(slot)
-
-    def _extend(self, ids: "array[int]", slots: "array[int]") -> None:
-        for token in ids[len(slots) :]:
-            slots.append(self.pool.add(slots[-1] if slots else ROOT, token))
 
     def _unload(self, row: Row) -> None:
         self.pool.release(row.slots)
