@@ -19,6 +19,7 @@ from toy import bag_of_words
 
 from gov import BreadthGovernor, InputError, Reasoner
 from gov.backends.embedder import as_embedder, with_graphs
+from gov.backends.local import entropy
 from gov.backends.local.build import assemble
 from gov.backends.local.cuda import check, graphs, memory, setup
 from gov.backends.local.cuda.encoder import GraphEncoder
@@ -95,6 +96,26 @@ def test_attention_matches_torch(heads, kv_heads, size, dtype, monkeypatch):
     config = tiny_model("llama").config
     config.num_attention_heads, config.num_key_value_heads, config.head_dim = heads, kv_heads, size
     check.check_attention(config, dtype, DEVICE)  # raises on a mismatch
+
+
+@pytest.mark.parametrize("vocabulary", [7, 300, 5001, 49152])
+def test_the_entropy_kernels_match_torch(vocabulary):
+    from gov.backends.local.cuda.entropy import tabulate
+
+    logits = torch.randn(5, vocabulary, generator=torch.Generator().manual_seed(0)) * 4
+    logits[1, 3:] = -torch.inf
+    logits[2] -= 50
+    logits[3, -1], logits[4, 5] = 99, torch.nan
+    logits = logits.to(DEVICE, HALF)  # which makes ties
+    found, exact = tabulate(logits), entropy.tabulate(logits)
+    top = found.shape[1] // 2
+    assert torch.allclose(found[:4, : 1 + top], exact[:4, : 1 + top], atol=1e-4)
+    chosen = found[:4, 1 + top :].long()
+    assert torch.equal(logits[:4].gather(1, chosen), logits[:4].topk(top).values)
+    assert torch.equal(chosen[:, 0], logits[:4].argmax(1))
+    assert all(len(set(row)) == top for row in chosen.tolist())
+    assert found[4, 0].isnan()
+    assert 0 <= found[4, 1 + top :].min() <= found[4, 1 + top :].max() < vocabulary
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)

@@ -58,9 +58,12 @@ def launch_a_layer(kind, dtype, **shape):
 
 @pytest.mark.parametrize("architecture", [80, 90])
 def test_the_kernels_compile(architecture, launches):
+    from gov.backends.local.cuda.entropy import tabulate
+
     heads = {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128}
     launch_a_layer("qwen3", torch.bfloat16, **heads)
-    assert len(launches) == 4
+    tabulate(torch.zeros(8, 128256, dtype=torch.bfloat16))
+    assert len(launches) == 6
     for kernel, (args, options) in launches.items():
         compiled = compile_for(architecture, kernel, args, options)
         assert compiled.asm["cubin"]

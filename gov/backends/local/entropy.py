@@ -4,7 +4,8 @@ import torch
 
 from gov.backends.sampling import TOP, Distribution
 
-_BLOCK = 64
+BLOCK = 64  # tokens
+FLOOR = -70  # keeps a banned token's 0 * -inf, and slow subnormal numbers, out of the sum
 _CPU_ROWS = 4  # at a time, so that the passes over a vocabulary stay in the cache
 
 
@@ -26,14 +27,13 @@ def distributions(rows: torch.Tensor) -> list[Distribution]:
 
 def tabulate(logits: torch.Tensor) -> torch.Tensor:
     """(rows, vocabulary) to rows of entropy, top log-probabilities and their ids, in float32."""
-    # The floor keeps a banned token's 0 * -inf, and slow subnormal numbers, out of the sum.
-    logprobs = logits.float().log_softmax(-1).clamp_(min=-70)
+    logprobs = logits.float().log_softmax(-1).clamp_(min=FLOOR)
     entropy = -(logprobs.exp() * logprobs).sum(-1, keepdim=True)
-    if logits.shape[-1] % _BLOCK or logits.shape[-1] < _BLOCK * TOP:
+    if logits.shape[-1] % BLOCK or logits.shape[-1] < BLOCK * TOP:
         top, ids = logprobs.topk(min(TOP, logits.shape[-1]))
     else:  # the best tokens lie in the blocks with the best maxima, which are far quicker to find
-        blocks = logprobs.unflatten(-1, (-1, _BLOCK)).amax(-1).topk(TOP).indices
-        near = (blocks[..., None] * _BLOCK + torch.arange(_BLOCK, device=logits.device)).flatten(1)
+        blocks = logprobs.unflatten(-1, (-1, BLOCK)).amax(-1).topk(TOP).indices
+        near = (blocks[..., None] * BLOCK + torch.arange(BLOCK, device=logits.device)).flatten(1)
         top, chosen = logprobs.gather(1, near).topk(TOP)
         ids = near.gather(1, chosen)
     return torch.cat([entropy, top, ids.float()], 1)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
+PAGE = 256  # slots; a layer holds a whole number of pages
+
 
 class SlotStorage:
     """Keys and values for every layer, made when a layer first shows its shape."""
@@ -16,7 +18,8 @@ class SlotStorage:
     def layer(self, index: int, heads: int, size: int) -> torch.Tensor:
         """(kv heads, slots, key and value, head size)"""
         if index not in self._layers:
-            self._layers[index] = self._allocate(heads, self.capacity, 2, size)
+            slots = self.capacity + -self.capacity % PAGE
+            self._layers[index] = self._allocate(heads, slots, 2, size)
         return self._layers[index]
 
     def store(self, index: int, slots: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> Any:

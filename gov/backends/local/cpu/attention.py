@@ -24,6 +24,7 @@ from gov.backends.local.cpu.simd import (
     store,
     total,
 )
+from gov.backends.local.storage import PAGE
 
 _NOTHING = np.float32(-1e30)  # the score of a slot that is not there
 _CHUNK = 64  # shared slots widened to float32 at a time
@@ -33,23 +34,28 @@ _FEWEST = 4  # queries for which a shared pass beats one pass each
 def attend(q: Any, k: Any, v: Any, cache: Any, layout: Any, scaling: float, window: int) -> Any:
     """Store k and v (tokens, kv heads, size), then attend q (tokens, heads, size).
 
-    `cache` is (kv heads, slots, 2, size). In `layout`, token t sees the `lengths[t]` slots from
-    `slots[starts[t]]` on, the last being its own. Only the last axis need be contiguous.
+    In `layout`, token t sees the `lengths[t]` slots from `slots[starts[t]]` on, the last being its
+    own. Only the last axis of q, k and v need be contiguous.
+
+    `cache` is used as (pages, kv heads, slots of a page, 2, size). With heads outermost, the first
+    token would touch a huge page of memory for every head of every layer.
     """
-    return _attend(q, k, v, cache, layout, scaling, window, (0,) * (q.shape[2] // LANES))
+    width = (0,) * (q.shape[2] // LANES)
+    return _attend(q, k, v, cache.reshape(-1), layout, scaling, window, width)
 
 
 @parallel_kernel
 def _attend(
     q: Any, k: Any, v: Any, cache: Any, layout: Any, scaling: float, window: int, width: Any
 ) -> Any:
-    slots, starts, lengths = layout
+    numbers, starts, lengths = layout
+    slots = _paged(numbers, k.shape[1])
     tokens, heads, size = q.shape
     group = heads // k.shape[1]
     shared, longest = _shared_lengths(slots, starts, lengths, window)
     out = np.empty((tokens, heads, size), np.float32)
     for kv_head in prange(k.shape[1]):  # heads outermost: a shared prefix stays in the cache
-        own = cache[kv_head]
+        own = cache[kv_head * PAGE * 2 * size :]
         _keep(k[:, kv_head], v[:, kv_head], own, (slots, starts, lengths), width)
         scratch = _lines(longest + 1), _lines(_CHUNK * len(width)), _lines(size), _lines(size + 2)
         for tile in range(len(shared)):
@@ -58,6 +64,12 @@ def _attend(
             for head in range(kv_head * group, (kv_head + 1) * group):
                 _tile(q[run, head], own, part, rules, scratch, out[run, head], width)
     return out
+
+
+@kernel
+def _paged(slots: Any, heads: int) -> Any:
+    """Where each slot lies, counted from a head's first."""
+    return slots + (slots & -PAGE) * (heads - 1)
 
 
 @kernel

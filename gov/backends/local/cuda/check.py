@@ -10,6 +10,7 @@ import torch
 
 from gov.backends.local.attention import FlatPass
 from gov.backends.local.cuda.tiles import Layout, lay_out
+from gov.backends.local.entropy import FLOOR
 from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Span
 from gov.backends.local.storage import SlotStorage, head_shape
@@ -47,7 +48,7 @@ def model_error(runner: Runner, model: Any, spans: Sequence[Span]) -> float:
             torch.from_numpy(np.array(column)).to(model.device)
             for column in zip(*[next(found) for _ in logits], strict=True)
         )
-        exact = logits.log_softmax(-1).clamp(min=-70)
+        exact = logits.log_softmax(-1).clamp(min=FLOOR)
         gaps = [
             (values - exact.gather(1, top.long())).abs().mean(1),  # the tokens have these chances
             (values - exact.topk(top.shape[1]).values).abs().mean(1),  # and are the likeliest

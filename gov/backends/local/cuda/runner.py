@@ -9,9 +9,10 @@ import torch
 from gov.backends.local import attention
 from gov.backends.local.cuda import graphs
 from gov.backends.local.cuda.attention import TiledPass, tile_tokens
+from gov.backends.local.cuda.entropy import tabulate
 from gov.backends.local.cuda.layer import FusedLayer, can_fuse
 from gov.backends.local.cuda.tiles import Layout, lay_out
-from gov.backends.local.entropy import distributions, tabulate
+from gov.backends.local.entropy import distributions
 from gov.backends.local.flat import FIXED_ROPE
 from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Span
