@@ -37,7 +37,7 @@ SHAPES = {  # SmolLM2-1.7B and Llama-3.1-8B: FIELDS, then the vocabulary and whe
 PART, SHAPE = sys.argv[1:]
 TINY, RANDOM = SHAPE == "tiny", SHAPE in SHAPES
 DEVICE = "cpu" if TINY else "cuda"
-PROMPT, NEW, ROWS, PROBLEMS = (40, 6, (1, 8), 12) if TINY else (300, 24, (1, 8, 64, 256), 192)
+PROMPT, NEW, ROWS = (40, 6, (1, 8)) if TINY else (300, 24, (1, 8, 64, 256))
 RECORDING = Path(__file__).with_name("cuda_replies.jsonl").read_text().splitlines()
 RECORDED = [json.loads(line) for line in RECORDING]
 
@@ -259,14 +259,13 @@ def bench_search():
             options["embedder"] = folder
         reasoner = Reasoner(RECORDED[0]["model"], backend=engine, **options)
         reasoner.embed(["a step"])  # loads it, while its folder exists
-    questions = []
-    for number, line in zip(range(PROBLEMS), itertools.cycle(RECORDED)):
-        questions.append(f"{number}. {line['question']}")  # so that no two share their replies
-        prompt = reasoner.solver.writer(questions[-1]).prompt
+    questions = [line["question"] for line in RECORDED]
+    for line in RECORDED:
+        prompt = reasoner.solver.writer(line["question"]).prompt
         heads |= recorded_heads(prompt, line["replies"], tokenizer, end)
     reasoner.solve_many(questions[:2])
     engine.forget()
-    started, traces = now(), reasoner.solve_many(questions)
+    started, traces = now(), reasoner.solve_many(questions[2:])
     seconds = now() - started
     report(
         search_seconds=round(seconds, 2),

@@ -62,11 +62,11 @@ def show_report(report: Mapping[str, Any]) -> None:
     if paired.rows:
         out.print("", paired)
     if any(any(found.values()) for found in report["comparisons"].values()):
-        table = _table("against", "at accuracy", "its tokens over ours", "our gain at equal tokens")
+        heads = "tokens over our curve's", f"tokens over {first}'s", "our gain at equal tokens"
+        table = _table("against", *heads)
         for name, found in report["comparisons"].items():
-            ratio, gain = found["token_ratio"], _estimate(found["gain"], "+.1%")
-            at = _figure(ratio and ratio["accuracy"], ".1%")
-            table.add_row(name, at, _estimate(ratio, ".2f"), gain)
+            ratios = (_ratio(found[key]) for key in ("token_ratio", "token_ratio_to_first"))
+            table.add_row(name, *ratios, _estimate(found["gain"], "+.1%"))
         out.print("", table)
     elif report["comparisons"]:
         out.print("Add --sweep to compare tokens at equal accuracy.")
@@ -106,6 +106,10 @@ def _table(first: str, *others: str) -> Table:
 
 def _figure(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
+
+
+def _ratio(found: Mapping[str, float] | None) -> str:
+    return f"{_estimate(found, '.2f')} at {found['accuracy']:.1%}" if found else "-"
 
 
 def _estimate(found: Mapping[str, float] | None, form: str) -> str:

@@ -63,8 +63,12 @@ class Worker:
 
 
 def _loops(text: str, tokens: Sequence[Token]) -> bool:
-    """Small models run on by saying the same lines again: here, the last two, numbering aside."""
-    if "\n" not in (tokens[-1].text if tokens else ""):
+    """Small models run on by saying the same lines again: here, the last two, numbering aside.
+
+    Code repeats its lines with good reason, so fenced blocks are left out.
+    """
+    if "\n" not in (tokens[-1].text if tokens else "") or text.count("```") % 2:
         return False
-    lines = [said for line in text.splitlines() if (said := without_marker(line).strip())]
+    prose = "".join(text.split("```")[::2])
+    lines = [said for line in prose.splitlines() if (said := without_marker(line).strip())]
     return len(lines) > 2 and (lines[-2], lines[-1]) in pairwise(lines[:-1])

@@ -41,10 +41,12 @@ def build_report(
         rivals = {name: [own] for name, own in curves.items()}
         if len(peers := [curves[name] for name in PEERS if name in curves]) > 1:
             rivals["best baseline"] = peers
+        point, target = curve([rows[first]]), correct[at or first]
         for name, theirs in rivals.items():
             comparisons[name] = {
-                "token_ratio": _fields(statistics.token_ratio(ours, theirs, correct[at or first])),
-                "gain": _fields(statistics.gain_at_equal_tokens(curve([rows[first]]), theirs)),
+                "token_ratio": _fields(statistics.token_ratio(ours, theirs, target)),
+                "token_ratio_to_first": _fields(statistics.token_ratio(point, theirs, target)),
+                "gain": _fields(statistics.gain_at_equal_tokens(point, theirs)),
             }
     return {
         "format": FORMAT,

@@ -44,6 +44,9 @@ class Result(Record):
     def of(cls, label: str, problem: Problem, figures: Mapping[str, Any]) -> "Result":
         return cls(method=label, problem=problem.id, fingerprint=fingerprint(problem), **figures)
 
+    def trace_path(self, folder: Path) -> Path:
+        return folder / "traces" / self.method.replace(":", "_") / f"{self.problem}.json"
+
 
 class Outcome(NamedTuple):
     result: Result
@@ -70,9 +73,7 @@ class Results:
 
     def add(self, result: Result, text: str, trace: Trace | None) -> None:
         if trace:
-            name = result.method.replace(":", "_")
-            path = self.folder / "traces" / name / f"{result.problem}.json"
-            write_whole(path, trace.model_dump_json().encode())
+            write_whole(result.trace_path(self.folder), trace.model_dump_json().encode())
         with self._lines.open("a", encoding="utf-8") as lines:
             lines.write(json.dumps({**result.model_dump(), "text": text}) + "\n")
 

@@ -49,11 +49,11 @@ def load_problem(folder: Path, problem: str | None, method: str | None) -> tuple
     if method not in rows:
         raise InputError(f"problem {problem} has no method {method!r}; it has {_some(rows, 60)}")
     graded = Graded(rows[method], list(rows.values()))
-    if (own := _trace_path(folder, graded.shown)).is_file():
+    if (own := graded.shown.trace_path(folder)).is_file():
         return load_trace(own), graded
     # Only traces hold the question, so a baseline borrows it from a governed method.
     lender = next(
-        (path for row in graded.rows if (path := _trace_path(folder, row)).is_file()), None
+        (path for row in graded.rows if (path := row.trace_path(folder)).is_file()), None
     )
     question = load_trace(lender).question if lender else f"Problem {problem}"
     return _without_tree(graded.shown, question), graded
@@ -73,10 +73,6 @@ def _rows(path: Path) -> Iterator[Row]:
         raise InputError(
             f"{path.parent} is not an evaluation's folder: {path.name}: {error.strerror}"
         ) from error
-
-
-def _trace_path(folder: Path, row: Row) -> Path:
-    return folder / "traces" / row.method.replace(":", "_") / f"{row.problem}.json"
 
 
 def _without_tree(row: Row, question: str) -> Trace:
