@@ -1,6 +1,8 @@
 """The error that bad input raises."""
 
 import importlib
+import shlex
+import sys
 from types import ModuleType
 
 
@@ -13,9 +15,12 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f'{module} is not installed; in a clone of gov, run: pip install ".[{extra}]"'
-        ) from error
+        raise InputError(f"{module} is not installed; {how_to_install(extra)}") from error
+
+
+def how_to_install(extra: str) -> str:
+    """This Python's own pip finds gov installed, and adds only what the extra needs."""
+    return f'run: {shlex.quote(sys.executable)} -m pip install "gov[{extra}]"'
 
 
 def first_line(error: BaseException) -> str:

@@ -19,15 +19,15 @@ from gov.governors.depth import DepthGovernor
 from gov.governors.parameters import parameters
 from gov.loading import load_backend
 from gov.scale import with_scale, with_task_scale
-from gov.search.checks import CHECKS, Check
 from gov.search.driver import Driver, Job
 from gov.search.events import Event, Finished, Progress, Watcher
 from gov.search.prompt import check_question
 from gov.search.run import GovernedRun
-from gov.search.solver import Extractor, Run, Solver
 from gov.search.trace import Trace
-from gov.search.value import ValueFunction
 from gov.settings import Source, load_settings
+from gov.solving.checks import CHECKS, Check
+from gov.solving.solver import Extractor, Run, Solver
+from gov.solving.value import ValueFunction
 
 OnProgress = Callable[[Progress], None] | None
 Cancel = threading.Event | None

@@ -19,8 +19,8 @@ from gov.search.calibration import Calibration, Knots, knots_from
 from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job
 from gov.search.needs import Search
-from gov.search.solver import Solver
 from gov.settings import Settings, load_settings
+from gov.solving.solver import Solver
 
 FORMAT = 1
 _PROBLEMS, _TOKENS, _TASK_TOKENS = 12, 192, 64

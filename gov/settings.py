@@ -12,12 +12,11 @@ from pydantic import Field, field_validator
 from gov.backends.local.options import EngineOptions
 from gov.backends.remote.options import EXACT, ONLY_MODEL, RemoteOptions
 from gov.backends.sampling import Sampling
-from gov.decomposition.options import DecomposeOptions
 from gov.errors import InputError
 from gov.governors.breadth import BreadthGovernor
 from gov.governors.budget import Budget
 from gov.governors.depth import DepthGovernor
-from gov.search.calibration import Calibration
+from gov.search.calibration import Calibration, Knots
 from gov.search.prompt import Prompt
 from gov.validated import Validated
 
@@ -28,9 +27,7 @@ Source = str | Path | Mapping[str, Any] | None
 
 
 class SearchOptions(Validated):
-    confidence: float = Field(
-        default=0.85, gt=0, le=1
-    )  # the leading answer's chance that ends the search
+    confidence: float = Field(default=0.85, gt=0, le=1)  # a leading answer this likely ends it
     draft_tokens: int = Field(default=512, ge=1)
     repair: bool = True
     answer_pattern: str | None = None
@@ -44,6 +41,19 @@ class SearchOptions(Validated):
         except re.error as error:
             raise ValueError(f"answer_pattern is not a regular expression: {error}") from error
         return pattern
+
+
+class DecomposeOptions(Validated):
+    max_tokens: int = Field(default=4000, ge=1)  # a `max_tokens` at the top level sets it too
+    knots: Knots | None = None
+
+    def budget(self, shared: Budget) -> Budget:
+        return shared.model_copy(update={"max_tokens": self.max_tokens})
+
+    @property
+    def calibration(self) -> Calibration:
+        """A long, free reply is what marks a task as large, so its entropy is summed."""
+        return Calibration(estimator="sum", knots=self.knots)
 
 
 class Settings(Validated):

@@ -23,7 +23,7 @@ from gov.answers import conclusion
 from gov.data import load_problems
 from gov.evaluation.attempts import is_right
 from gov.search.drafting import Draft
-from gov.search.vote import Ballot, tally
+from gov.solving.vote import Ballot, tally
 
 ROWS = 64
 

@@ -12,8 +12,8 @@ from gov.backends.protocol import Request
 from gov.backends.sampling import GREEDY
 from gov.data import load_problems
 from gov.loading import load_backend
-from gov.search.solver import Solver
 from gov.settings import DEFAULT_MODEL, load_settings
+from gov.solving.solver import Solver
 
 RECORDING = Path(__file__).with_name("cuda_replies.jsonl")
 

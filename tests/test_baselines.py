@@ -101,3 +101,8 @@ def test_calibration_tells_a_useful_signal_from_noise(signal):
     if signal:
         assert (calibration.estimator, calibration.weights["claim_entropy"] < 0) == ("sum", True)
         assert figures["executed_wrong"] < 0.15 * figures["executed"]
+
+
+def test_a_point_above_the_target_is_charged_all_its_tokens():
+    theirs, target = curve((0.5, 100), (0.7, 900)), curve((0.6, 1)).correct[0]
+    assert statistics.token_ratio(curve((0.8, 150)), [theirs], target).value == pytest.approx(2)

@@ -115,7 +115,7 @@ def test_model_text_cannot_drive_the_terminal(capsys):
 @pytest.mark.parametrize(
     "code",
     [
-        "import gov; gov.DepthGovernor().decide(0.3, 1); gov.Budget(); import gov.search.solver",
+        "import gov; gov.DepthGovernor().decide(0.3, 1); gov.Budget(); import gov.solving.solver",
         "import gov.cli; gov.cli.app(['--help'], standalone_mode=False)",
     ],
 )

@@ -1,10 +1,12 @@
 import copy
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from tiny import tokenizer
 
 from gov.backends.codec import TokenizerCodec
-from gov.backends.protocol import text_of
+from gov.backends.protocol import Token, text_of
 from gov.errors import InputError
 from gov.search.prompt import Prompt
 
@@ -51,3 +53,11 @@ def test_a_template_that_refuses_a_system_turn_still_gets_its_text():
 def test_bad_questions_are_named(question, cause):
     with pytest.raises(InputError, match=cause):
         Prompt().encode(question, codec())
+
+
+@given(st.text("ab 12.,\n\tßé三个苹果🍎→", max_size=30))
+def test_any_text_is_the_sum_of_its_pieces(text):
+    own, ids, reply = TokenizerCodec(tokenizer(), 1000, [2]), tokenizer().encode(text), []
+    for token in ids:
+        reply.append(Token(token, own.piece(reply, token), None))
+    assert text_of(reply) == tokenizer().decode(ids)

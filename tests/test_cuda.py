@@ -98,7 +98,7 @@ def test_attention_matches_torch(heads, kv_heads, size, dtype, monkeypatch):
     check.check_attention(config, dtype, DEVICE)  # raises on a mismatch
 
 
-@pytest.mark.parametrize("vocabulary", [7, 300, 5001, 49152])
+@pytest.mark.parametrize("vocabulary", [7, 300, 5001] + [128256] * (not INTERPRETED))
 def test_the_entropy_kernels_match_torch(vocabulary):
     from gov.backends.local.cuda.entropy import tabulate
 

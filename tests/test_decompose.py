@@ -210,3 +210,10 @@ def test_a_part_that_loops_is_stopped_and_the_rest_go_on():
     trace = reasoner.decompose("host feast")
     assert by_text(trace)["invite guests"].result == "ring\nknock\nring\nknock"
     assert (trace.status, trace.text) == ("unresolved", "Did host feast with 3")
+
+
+def test_code_may_repeat_its_lines():
+    code = "```\nif a:\n  stop\nend\nif b:\n  stop\nend\nfinish\n```\nThat is all.\n"
+    reasoner, _ = planner(PLANS)
+    reasoner.backend._script = reciting(code)
+    assert reasoner.decompose("write it").text == code.strip()

@@ -8,6 +8,7 @@ from tiny import SMALL, engine_for, tiny_model
 
 from gov.backends import hub
 from gov.backends.local.build import build_engine
+from gov.backends.local.cpu.layer import can_fuse
 from gov.backends.local.cpu.linear import PackedLinear, operand_types
 from gov.backends.local.options import EngineOptions
 
@@ -65,3 +66,16 @@ def test_int8_is_chosen_only_for_the_revision_that_passed():
         for revision in (None, "another", hub.locate(SMALL).name)
     ]
     assert chosen == ["bfloat16", "bfloat16", "int8" if operand_types("int8") else "bfloat16"]
+
+
+@pytest.mark.parametrize("place", ["layers.0", "layers.1.mlp", "layers.0.mlp.down_proj"])
+def test_a_hook_is_not_packed_away(place):
+    model = tiny_model("llama").bfloat16().float()
+    model.model.get_submodule(place).register_forward_hook(lambda _, inputs, out: -out)
+    assert logit_error(model, engine_for(model, precision="bfloat16")) < 0.5
+
+
+def test_a_model_that_once_gave_its_hidden_states_is_still_fused():
+    model = tiny_model("llama")
+    model(torch.tensor([[5]]), output_hidden_states=True)
+    assert can_fuse(model)

@@ -2,13 +2,13 @@ import threading
 
 import numpy as np
 import pytest
-from toy import Toy, reciting, sums, toy_reasoner
+from toy import Toy, bag_of_words, reciting, sums, toy_reasoner
 
 from gov import InputError, Trace
 from gov.backends.protocol import Token
 from gov.backends.sampling import Distribution
 from gov.search.calibration import Calibration
-from gov.search.checks import counts_are_whole, is_an_option
+from gov.solving.checks import counts_are_whole, is_an_option
 
 QUESTIONS = ["ab", "cc", "abcab", "ba", "c", "aaa"]
 
@@ -217,3 +217,10 @@ def test_an_answer_that_is_no_option_is_outvoted_by_one_that_is():
     assert toy_reasoner(Toy(reciting("The answer is 05/07/2020."))).solve(question).answer == "(B)"
     assert is_an_option(question, "", "(B)") and not is_an_option(question, "", "05/08/2020")
     assert is_an_option("Find:\n(A) the area\n(B) the length", "", "12")
+
+
+def test_a_step_is_embedded_once():
+    seen = []
+    reasoner = toy_reasoner(embedder=lambda texts: seen.extend(texts) or bag_of_words(texts))
+    reasoner.solve_many([f"Add up {n}" for n in range(8)])
+    assert 0 < len(seen) == len(set(seen))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gov.answers.cleaning import MAX_LENGTH, clean, unmarked, words
 from gov.answers.sentences import short_answer
+from gov.text.braces import braced
 from gov.text.steps import sentence_ends
 
 _THINKING = re.compile(r"<(/?)think(?:ing)?>")
@@ -68,7 +69,7 @@ def statements(text: str) -> Iterator[tuple[str, bool]]:
         start, end = marker.span()
         before, rest = text[max(0, start - MAX_LENGTH) : start], text[end : end + MAX_LENGTH]
         if marker["box"]:
-            if (boxed := _braced(rest)) is not None:
+            if (boxed := braced(rest)) is not None:
                 yield _with_earlier_boxes(before, boxed), True
         elif marker["last"] and start < last_line:
             line = unmarked(rest.partition("\n")[0])
@@ -88,20 +89,10 @@ def statements(text: str) -> Iterator[tuple[str, bool]]:
                 yield stated, stop > last_line
 
 
-def _braced(text: str) -> str | None:
-    """Return the inside of the brace group that opens `text`, or None if it never closes."""
-    depth = 0
-    for brace in re.finditer(r"\\.|[{}]", text):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if depth == 0:
-            return text[1 : brace.start()]
-    return None
-
-
 def _with_earlier_boxes(before: str, boxed: str) -> str:
     """Boxes joined by "or", "and" or a comma are one answer, so that a hedge stays a hedge."""
     head, found, tail = before.rpartition("\\boxed")
-    earlier = _braced(tail) if found else None
+    earlier = braced(tail) if found else None
     if earlier is None or earlier == boxed:
         return boxed
     joint = _BETWEEN_BOXES.match(tail[len(earlier) + 2 :])

@@ -13,12 +13,18 @@ from gov.errors import InputError, first_line
 _HOLE = "\ue000"  # a private-use character that marks where set-aside text goes back in
 _LONGEST_CHARACTER = 4  # in tokens, one a byte
 _PLAIN = {"system": "{}\n\n", "user": "Question: {}\n", "assistant": "Solution:\n{}\n\n"}
+UNSTATED_CONTEXT = 8192
+
+
+def end_ids(stated: Iterable[int | Iterable[int] | None]) -> set[int]:
+    """Each `eos_token_id` of a model's files is one id, several or none."""
+    return {token for end in stated for token in ([end] if isinstance(end, int) else end or [])}
 
 
 class TokenizerCodec:
-    def __init__(self, tokenizer: Any, context: int, end_ids: Iterable[int]) -> None:
+    def __init__(self, tokenizer: Any, context: int, ends: Iterable[int]) -> None:
         self.context = context
-        self.end_ids = frozenset(end_ids)
+        self.end_ids = frozenset(ends)
         self.has_template = bool(tokenizer.chat_template)
         self._tokenizer = tokenizer
         added = [t.content for t in tokenizer.added_tokens_decoder.values() if t.special]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gov.backends.codec import end_ids
 from gov.backends.sampling import head_entropy
 from gov.errors import InputError
 
@@ -25,7 +26,7 @@ def entropy_of_generate(output: Any, eos_token_id: int | Iterable[int] | None) -
         raise InputError("call generate with output_logits=True and return_dict_in_generate=True")
     if getattr(output, "beam_indices", None) is not None:
         raise InputError("beam search reorders its logits: sample, or decode greedily")
-    ends = [eos_token_id] if isinstance(eos_token_id, int) else [*(eos_token_id or ())]
+    ends = list(end_ids([eos_token_id]))
     tokens = output.sequences[:, -len(logits) :].cpu()
     ended = torch.isin(tokens, torch.tensor(ends, dtype=tokens.dtype)).numpy()
     alive = ended.cumsum(1) - ended == 0  # what follows an end token is padding

@@ -8,8 +8,8 @@ from gov.custom.steps import Step, StepSearch, checked, listed
 from gov.governors.budget import Ledger
 from gov.search.model import Model
 from gov.search.needs import Search
-from gov.search.solver import Solver
 from gov.search.tree import Node
+from gov.solving.solver import Solver
 
 
 @dataclass(frozen=True)

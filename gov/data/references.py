@@ -3,6 +3,7 @@
 import re
 
 from gov.data.row import Row, quote
+from gov.text.braces import braced
 
 _LAST_LINE = re.compile(r"(?:####|\n(?:A|Answer):)[ \t]*(.*)\Z")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
@@ -20,7 +21,7 @@ def bare_answer(row: Row, text: str) -> str:
     if last := _LAST_LINE.search(text):
         return last[1].replace(",", "") if _GROUPED.fullmatch(last[1]) else last[1]
     if boxes := list(re.finditer(r"\\boxed\s*\{", text)):
-        return _inside_braces(text[boxes[-1].end() :]) or text
+        return (braced(text[boxes[-1].end() - 1 :]) or "").strip() or text
     # Spreadsheets write semicolons where the comma is the decimal mark, but tabs everywhere.
     if row.delimiter == ";":
         return _with_decimal_point(row, text)
@@ -30,15 +31,6 @@ def bare_answer(row: Row, text: str) -> str:
             f"write {text.replace(',', '.')} or {text.replace(',', ', ')}"
         )
     return text
-
-
-def _inside_braces(text: str) -> str | None:
-    depth = 1
-    for token in re.finditer(r"\\.|[{}]", text):
-        depth += {"{": 1, "}": -1}.get(token[0], 0)
-        if not depth:
-            return text[: token.start()].strip()
-    return None
 
 
 def _with_decimal_point(row: Row, text: str) -> str:

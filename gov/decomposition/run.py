@@ -13,9 +13,9 @@ from gov.search.loop import expand
 from gov.search.needs import Search
 from gov.search.prompt import check_question
 from gov.search.run import GovernedRun
-from gov.search.solver import Solver
 from gov.search.trace import Trace, TraceNode
 from gov.search.tree import Tree
+from gov.solving.solver import Solver
 
 Executor = Callable[[str, dict[str, str]], str]  # a leaf, and the results that it needs by part
 _AT_ONCE = 7  # results that a parent integrates

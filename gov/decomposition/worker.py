@@ -10,7 +10,7 @@ from gov.errors import InputError
 from gov.governors.selection import MOST_PARTS
 from gov.search.drafting import Draft, Until, Writer
 from gov.search.needs import Search
-from gov.search.solver import Solver
+from gov.solving.solver import Solver
 from gov.text.steps import without_marker
 
 Done = Sequence[tuple[str, str]]  # parts and their results

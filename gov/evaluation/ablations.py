@@ -14,7 +14,7 @@ from gov.governors.depth import DepthDecision, DepthGovernor
 from gov.governors.selection import Rejection, Selection, Siblings
 from gov.search.driver import Select
 from gov.search.needs import Search, T
-from gov.search.solver import Solver
+from gov.solving.solver import Solver
 
 ABLATIONS = (
     "depth-only",

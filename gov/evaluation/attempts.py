@@ -26,8 +26,8 @@ from gov.search.driver import Job
 from gov.search.model import Model
 from gov.search.needs import Search, together
 from gov.search.run import GovernedRun
-from gov.search.solver import Run, Solver
 from gov.search.trace import Trace
+from gov.solving.solver import Run, Solver
 
 _FIXED_DEPTH = {"max_depth": 3, "max_tokens": UNLIMITED.max_tokens}
 

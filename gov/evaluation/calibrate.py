@@ -25,8 +25,8 @@ from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job
 from gov.search.needs import Search, together
 from gov.search.signals import ESTIMATORS, SIGNALS, signals
-from gov.search.solver import Solver
 from gov.settings import PROFILE_FORMAT
+from gov.solving.solver import Solver
 
 FEWEST_PROBLEMS = 100
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gov.errors import how_to_install
 from gov.evaluation import statistics
 from gov.evaluation.results import Result
 from gov.evaluation.statistics import Curve, Estimate, Ratio
@@ -64,7 +65,7 @@ def save_report(report: dict[str, Any], folder: Path) -> None:
 
         write_whole(folder / "report.png", plot(report))
     else:
-        report["notes"].append('No plot without matplotlib; in a clone: pip install ".[eval]"')
+        report["notes"].append(f"No plot without matplotlib; {how_to_install('eval')}")
     write_whole(folder / "report.json", json.dumps(report, indent=1).encode())
 
 

@@ -9,8 +9,8 @@ from gov.backends.protocol import Generation, Request
 from gov.backends.sampling import derive_seed
 from gov.search.drafting import Draft, Writer
 from gov.search.needs import Search, together
-from gov.search.stepping import step_written
 from gov.settings import Settings
+from gov.solving.stepping import step_written
 from gov.validated import Validated
 
 _ASK = "Will these steps reach the right answer? Reply sure, likely or impossible."

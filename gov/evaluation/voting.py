@@ -12,7 +12,7 @@ from gov.evaluation.samples import Samples
 from gov.search.drafting import Draft, Until
 from gov.search.needs import Search, together
 from gov.search.signals import sharpness
-from gov.search.vote import Ballot, tally
+from gov.solving.vote import Ballot, tally
 from gov.validated import Validated
 
 Weigh = Callable[[Draft], float]

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from gov.reasoner import Reasoner
 from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job, Select
-from gov.search.solver import Run
 from gov.search.trace import Trace
 from gov.server.refusals import Refusal, search_failed
 from gov.settings import Settings
+from gov.solving.solver import Run
 
 _IDLE_SECONDS = 0.1
 _log = logging.getLogger(__name__)

@@ -52,9 +52,7 @@ def load_problem(folder: Path, problem: str | None, method: str | None) -> tuple
     if (own := graded.shown.trace_path(folder)).is_file():
         return load_trace(own), graded
     # Only traces hold the question, so a baseline borrows it from a governed method.
-    lender = next(
-        (path for row in graded.rows if (path := row.trace_path(folder)).is_file()), None
-    )
+    lender = next((path for row in graded.rows if (path := row.trace_path(folder)).is_file()), None)
     question = load_trace(lender).question if lender else f"Problem {problem}"
     return _without_tree(graded.shown, question), graded
 

@@ -8,10 +8,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from gov.backends import hub
+from gov.backends.codec import UNSTATED_CONTEXT, end_ids
 from gov.backends.devices import choose_device
 from gov.errors import InputError
-
-_UNSTATED_CONTEXT = 8192
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,12 @@ class Source:
     @property
     def context(self) -> int:
         config = self.model.config.get_text_config()
-        return getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
+        return getattr(config, "max_position_embeddings", None) or UNSTATED_CONTEXT
 
     @property
     def end_ids(self) -> set[int]:
-        model, ends = self.model, set[int]()
-        for source in (getattr(model, "generation_config", None), model.config, self.tokenizer):
-            found = getattr(source, "eos_token_id", None)
-            ends.update([] if found is None else [found] if isinstance(found, int) else found)
-        return ends
+        homes = getattr(self.model, "generation_config", None), self.model.config, self.tokenizer
+        return end_ids(getattr(home, "eos_token_id", None) for home in homes)
 
 
 def open_source(model: Any, tokenizer: Any, device_name: str) -> Source:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from gov.backends import hub
-from gov.backends.codec import TokenizerCodec
+from gov.backends.codec import UNSTATED_CONTEXT, TokenizerCodec, end_ids
 from gov.backends.remote.backend import Remote
 from gov.backends.remote.client import Client, ServerError
 from gov.backends.remote.options import ONLY_MODEL, RemoteOptions
@@ -21,7 +21,6 @@ from gov.errors import InputError
 
 T = TypeVar("T")
 _PROBE, _PROBE_TOKENS = "The days of the week are Monday, Tuesday,", 4
-_UNSTATED_CONTEXT = 8192
 _MARGIN = 8  # servers keep the last few tokens of a context to themselves
 
 
@@ -47,13 +46,12 @@ def connect(model: str, options: RemoteOptions, tokenizer: Any = None) -> Remote
     server = Server(client, Reader(tokenizer, options.top_logprobs), card.id, options.top_logprobs)
     server = _probed(server, tokenizer, options)
 
-    ends = [tokenizer.eos_token_id, *(config.get("eos_token_id") for config in configs)]
-    end_ids = {i for end in ends for i in ([end] if isinstance(end, int) else end or [])}
-    if not end_ids:
+    ends = end_ids([tokenizer.eos_token_id, *(config.get("eos_token_id") for config in configs)])
+    if not ends:
         raise InputError(f"the tokenizer {name} names no end token")
     stated = [card.max_model_len, (card.meta or {}).get("n_ctx")]
     stated += [config.get("max_position_embeddings") for config in configs]
-    context = next(filter(None, stated), _UNSTATED_CONTEXT) - _MARGIN
+    context = next(filter(None, stated), UNSTATED_CONTEXT) - _MARGIN
     identity = {
         "model": client.quote(card.id),
         "revision": "",  # a server can put other weights under the same name
@@ -64,7 +62,7 @@ def connect(model: str, options: RemoteOptions, tokenizer: Any = None) -> Remote
         "entropy": options.entropy,
         "lookahead": str(options.lookahead),
     }
-    return Remote(server, TokenizerCodec(tokenizer, context, end_ids), identity, options)
+    return Remote(server, TokenizerCodec(tokenizer, context, ends), identity, options)
 
 
 def _choose_card(model: str, client: Client, options: RemoteOptions) -> _Card:

@@ -17,6 +17,7 @@ from gov.backends.local.cpu.simd import (
     store,
     total,
 )
+from gov.backends.local.llama import plain_layers, window_of
 
 _SHAPED_LIKE_LLAMA = {"llama", "mistral", "qwen2"}
 
@@ -61,8 +62,7 @@ def _gate(both: Any) -> Any:
 
 
 def can_fuse(model: Any) -> bool:
-    config = model.config
-    if config.model_type not in _SHAPED_LIKE_LLAMA or config.hidden_act != "silu":
+    if not plain_layers(model, _SHAPED_LIKE_LLAMA):
         return False
     layers = model.base_model.layers
     linears = [m for name, m in layers.named_modules() if name.endswith("_proj")]
@@ -78,14 +78,9 @@ class FusedLayer(torch.nn.Module):
         super().__init__()
         attention, mlp = layer.self_attn, layer.mlp
         config = attention.config
-        self.index, self.size, self.scaling = (
-            attention.layer_idx,
-            attention.head_dim,
-            attention.scaling,
-        )
+        self.index, self.size = attention.layer_idx, attention.head_dim
+        self.scaling, self.window = attention.scaling, window_of(attention)
         self.heads, self.kv_heads = config.num_attention_heads, config.num_key_value_heads
-        everywhere = config.sliding_window if config.model_type == "mistral" else None
-        self.window = getattr(attention, "sliding_window", everywhere)
         self.norms = [
             (as_array(norm.weight.float().clone()), norm.variance_epsilon)
             for norm in (layer.input_layernorm, layer.post_attention_layernorm)

@@ -25,6 +25,7 @@ from gov.backends.local.cpu.simd import (
     store,
     total,
 )
+from gov.backends.local.llama import is_plain_linear
 
 ROTATION = 64  # widths must be a multiple of this
 
@@ -43,9 +44,8 @@ def operand_types(precision: str) -> tuple[str, str] | None:
     return ("int8", "int8") if "+avx2" in features else None
 
 
-def can_pack(module: torch.nn.Module) -> bool:
-    """Subclasses are left alone: they hold adapters or weights that are quantised already."""
-    return type(module) is torch.nn.Linear and module.in_features % ROTATION == 0
+def can_pack(module: Any) -> bool:
+    return is_plain_linear(module) and module.in_features % ROTATION == 0
 
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:

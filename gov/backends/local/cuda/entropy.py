@@ -73,7 +73,7 @@ def _join_blocks(
     VOCABULARY: tl.constexpr, BLOCK: tl.constexpr, RUN: tl.constexpr, BLOCKS: tl.constexpr,
     WIDE: tl.constexpr, TOP: tl.constexpr, FLOOR: tl.constexpr,
 ):  # fmt: skip
-    """The entropy from the blocks' sums, and the best tokens from the blocks with the best peaks."""
+    """The entropy from the blocks' sums; the best tokens from the blocks with the best peaks."""
     block, rank = tl.arange(0, WIDE), tl.arange(0, RUN)
     home = sums + tl.program_id(0) * (3 * BLOCKS) + block
     peaks = tl.load(home, block < BLOCKS, -2e30)

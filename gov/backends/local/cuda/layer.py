@@ -11,22 +11,15 @@ import triton.language as tl
 from torch.nn.functional import linear, rms_norm
 
 from gov.backends.local.cuda.attention import TiledPass
+from gov.backends.local.llama import plain_layers, window_of
 
 _SHAPED_LIKE_LLAMA = {"llama", "mistral", "qwen2", "qwen3"}
 _BLOCK = 2048  # elements for one program
 
 
 def can_fuse(model: Any) -> bool:
-    """Adapters and hooks would be skipped by a fused layer, so theirs are left alone."""
-    if model.config.model_type not in _SHAPED_LIKE_LLAMA or model.config.hidden_act != "silu":
-        return False
-    layers = model.base_model.layers
-    return layers[0].self_attn.head_dim in (16, 32, 64, 128, 256) and not any(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or (name.endswith("_proj") and type(module) is not torch.nn.Linear)
-        for name, module in layers.named_modules()
-    )
+    plain = plain_layers(model, _SHAPED_LIKE_LLAMA)
+    return plain and model.base_model.layers[0].self_attn.head_dim in (16, 32, 64, 128, 256)
 
 
 class FusedLayer(torch.nn.Module):
@@ -37,8 +30,7 @@ class FusedLayer(torch.nn.Module):
         self.layer, attention = layer, layer.self_attn
         config = attention.config
         self.heads, self.kv_heads = config.num_attention_heads, config.num_key_value_heads
-        everywhere = config.sliding_window if config.model_type == "mistral" else None
-        self.window = getattr(attention, "sliding_window", everywhere)
+        self.window = window_of(attention)
         sides = attention.q_proj, attention.k_proj, attention.v_proj
         self.weight = _join([side.weight for side in sides])
         self.bias = None if sides[0].bias is None else _join([side.bias for side in sides])
@@ -50,12 +42,8 @@ class FusedLayer(torch.nn.Module):
         self, hidden_states: Any, *, position_embeddings: Any, flat_pass: TiledPass, **_: Any
     ) -> Any:
         """Adds to `hidden_states` in place."""
-        layer, attention, mlp, x = (
-            self.layer,
-            self.layer.self_attn,
-            self.layer.mlp,
-            hidden_states[0],
-        )
+        layer, x = self.layer, hidden_states[0]
+        attention, mlp = layer.self_attn, layer.mlp
         qkv = linear(_normalise(x, layer.input_layernorm), self.weight, self.bias)
         size, norms = attention.head_dim, self.head_norms
         cache = flat_pass.storage.layer(attention.layer_idx, self.kv_heads, size)

@@ -9,7 +9,7 @@ from gov.backends.sampling import GREEDY, Sampling, draw
 from gov.search.drafting import Draft, Until, Writer
 from gov.search.needs import Search
 from gov.search.signals import ClaimTotals
-from gov.search.stepping import step_written
+from gov.solving.stepping import step_written
 
 Doubt = Callable[[float, float], float]  # a reply's claim entropy and surprise, as log-odds lost
 

@@ -10,15 +10,15 @@ from gov.backends.protocol import Token, text_of
 from gov.backends.sampling import derive_seed
 from gov.governors.budget import Ledger
 from gov.search.drafting import Draft, Writer
-from gov.search.drawing import Drawer
 from gov.search.loop import Task
 from gov.search.needs import Search, together
 from gov.search.signals import claim_tokens
-from gov.search.stepping import next_step_end
 from gov.search.tree import Candidate, Node, Plan
-from gov.search.value import Valuer
-from gov.search.vote import Ballot, Camp, chances
 from gov.settings import Settings
+from gov.solving.drawing import Drawer
+from gov.solving.stepping import next_step_end
+from gov.solving.value import Valuer
+from gov.solving.vote import Ballot, Camp, chances
 
 _PATIENCE = 3  # times max_breadth: draws with no new plan, after which the tree has shown all
 _ANSWERLESS = 3  # drafts, none with a short answer, after which there is nothing to vote on

@@ -9,17 +9,17 @@ from gov.answers import as_option, conclusion
 from gov.backends.protocol import Codec
 from gov.governors.budget import Ledger
 from gov.governors.depth import DepthGovernor
-from gov.search.checks import CHECKS, Check
 from gov.search.drafting import Draft, Writer
 from gov.search.loop import expand
 from gov.search.model import Model
 from gov.search.needs import Search
 from gov.search.run import GovernedRun
-from gov.search.solve import Branch, Solve
 from gov.search.trace import Share, Trace
 from gov.search.tree import Tree
-from gov.search.value import ValueFunction, Valuer
 from gov.settings import Settings
+from gov.solving.checks import CHECKS, Check
+from gov.solving.task import Branch, Solve
+from gov.solving.value import ValueFunction, Valuer
 
 Extractor = Callable[[str], str | None]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from gov.errors import InputError
 from gov.search.calibration import Calibration
-from gov.search.checks import CHECKS, Check
 from gov.search.drafting import Draft
 from gov.search.signals import claim_signals, signals
+from gov.solving.checks import CHECKS, Check
 
 ValueFunction = Callable[[str, str], float]  # question and reply to a number from 0 to 1
 _FAILED_CHECK = 0.02

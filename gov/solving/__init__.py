@@ -1,0 +1,1 @@
+"""The `solve` task: draws, their values and the vote."""
