@@ -34,6 +34,10 @@ def test_a_special_tokens_name_in_a_question_stays_text():
     assert question in tokenizer().decode(tricky)
 
 
+def test_an_accent_gives_the_same_tokens_however_it_is_stored():
+    assert Prompt().encode("Zoe\u0308?", codec()) == Prompt().encode("Zoë?", codec())
+
+
 def test_a_model_without_a_template_gets_plain_examples():
     text = tokenizer().decode(Prompt().encode("What is 2 + 2?", codec(None)))
     assert text.endswith("The answer is 41.\n\nQuestion: What is 2 + 2?\nSolution:\n")

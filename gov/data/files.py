@@ -39,18 +39,15 @@ def file_rows(path: Path, wanted: Sequence[Names]) -> Generator[Row, None, None]
             else:
                 yield from table_rows(path, _lines(path, file), wanted)
     except UnicodeDecodeError:
-        raise _not_utf8(path) from None
+        advice = 'save it as UTF-8 (in Excel, "CSV UTF-8")'
+        raise InputError(f"{path} is not UTF-8 text; {advice}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or first_line(error)}") from error
 
 
-def _not_utf8(path: Path) -> InputError:
-    return InputError(f'{path} is not UTF-8 text; save it as UTF-8 (in Excel, "CSV UTF-8")')
-
-
 def _checked(path: Path, text: str) -> str:
     if "\0" in text:  # valid UTF-8, but only ever seen in UTF-16 and binary files
-        raise _not_utf8(path)
+        raise InputError(f"{path} holds a NUL character; if it is UTF-16, save it as UTF-8")
     return text
 
 

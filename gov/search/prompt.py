@@ -1,6 +1,7 @@
 """The conversation that a question is put in."""
 
 from typing import Literal
+from unicodedata import normalize
 
 from pydantic import Field
 
@@ -68,7 +69,8 @@ class Prompt(Validated):
             turns += [("user", example.question), ("assistant", example.solution)]
         turns += [(turn.role, turn.content) for turn in self.history]
         turns.append(("user", question.strip().replace("\r\n", "\n")))
-        return [{"role": role, "content": content} for role, content in turns]
+        # An accent stored apart from its letter, as macOS does, would be tokens of its own.
+        return [{"role": role, "content": normalize("NFC", text)} for role, text in turns]
 
     def encode(self, question: str, codec: Codec) -> tuple[int, ...]:
         check_question(question)

@@ -33,8 +33,10 @@ def read_trace(file: BinaryIO, name: str) -> Trace:
         raise InputError(
             f"{name} has the newer format {version}, and this gov reads {FORMAT}: upgrade gov"
         )
-    if type(version) is not int or version < 1 or "nodes" not in data:
+    if version is None or "nodes" not in data:
         raise InputError(f"{name} is not a trace: save one with gov solve --json")
+    if type(version) is not int or version < 1:
+        raise InputError(f"{name} is not a trace: its format is {version!r:.40}, not {FORMAT}")
     try:
         trace = Trace.model_validate(data)
     except ValidationError as error:
