@@ -1,11 +1,13 @@
 """Tokens a second of gov's engine, and of its peers in the same run.
 
 One 300-token prompt is shared by all rows. Each row then decodes 24 tokens of its own, entropy
-included, with speculation off. Each figure is the median of `--repeats` runs.
+included, with speculation off. Each figure is the median of `--repeats` runs. `draft` is one real
+greedy reply at a time, with speculation on, from its first token to its last.
 """
 
 import argparse
 import copy
+import gc
 import json
 import random
 import resource
@@ -17,10 +19,11 @@ import torch
 
 from gov.backends.local.build import load_model
 from gov.backends.protocol import Request
+from gov.data import load_problems
 from gov.loading import load_backend
 from gov.settings import DEFAULT_MODEL, load_settings
 
-PROMPT, NEW, ROWS = 300, 24, (1, 8, 32, 64)
+PROMPT, NEW, ROWS, DRAFTS = 300, 24, (1, 8, 32, 64), 12
 
 
 def random_ids(count):
@@ -57,6 +60,21 @@ def bench_gov(args):
         "backend": dict(engine.identity),
         "peak_gb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2),
     }
+
+
+def bench_drafts(args):
+    settings = load_settings(model=args.model, device=args.device)
+    engine, tokens, seconds = load_backend(settings), 0, 0.0
+    for problem in load_problems(None, limit=DRAFTS):
+        draft = engine.submit(Request(settings.prompt.encode(problem.question, engine.codec), 256))
+        while not draft.tokens:
+            engine.step()
+        before, started = len(draft.tokens), time.perf_counter()
+        while not draft.stop:
+            engine.step()
+        tokens += len(draft.tokens) - before
+        seconds += time.perf_counter() - started
+    return round(tokens / seconds, 1)
 
 
 def bench_llama_cpp(args):
@@ -101,6 +119,8 @@ def main():
     args = parser.parse_args()
 
     ours, peers = bench_gov(args), {}
+    gc.collect()  # the first engine's memory
+    ours["draft"] = bench_drafts(args)
     if args.llama_cpp:
         peers["llama.cpp"] = bench_llama_cpp(args)
     if args.transformers:
@@ -112,6 +132,7 @@ def main():
     for name, speeds in {"gov": ours, **peers}.items():
         print(f"{name:14}{speeds['prefill']:9}", *(f"{s:9}" for s in speeds["decode"].values()))
     print(f"gov: {ours['backend']['precision']}, peak memory {ours['peak_gb']} GB")
+    print(f"gov on one real draft: {ours['draft']}")
 
 
 if __name__ == "__main__":

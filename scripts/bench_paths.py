@@ -1,12 +1,16 @@
 """Seconds and memory of each command and public function, on an input and on ten times that.
 
-Every case runs in a process of its own. Its set-up is not timed, and its memory is the peak over
-what the set-up left. Name cases to run only those.
+Every case runs in a process of its own, on Linux. Its set-up is not timed, and its memory is the
+peak over what the set-up left. One of under 5 seconds gives the median of three processes. Name
+cases to run only those.
 """
 
 import csv
+import ctypes
+import gc
 import io
 import json
+import os
 import random
 import re
 import statistics
@@ -14,7 +18,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import redirect_stdout, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -46,6 +51,12 @@ def step():
     return f"{dice.choice(['So', 'Then', 'Now'])} there are {a} + {b} = {a + b} {thing}."
 
 
+def problems(count):
+    from gov.data import Problem
+
+    return [Problem(str(n), f"{step()} Double it.", str(n)) for n in range(count)]
+
+
 def reasoner_for(model=None, **settings):
     from gov import Reasoner
 
@@ -64,8 +75,55 @@ def prompt_tokens(size, _folder):
 
 @case(100, 1000)
 def questions(size, _folder):
-    reasoner = reasoner_for(SMALL, max_tokens=24)
-    return lambda: reasoner.solve_many([f"{step()} Double it." for _ in range(size)])
+    reasoner = reasoner_for(max_tokens=24)
+    return lambda: reasoner.solve_many([problem.question for problem in problems(size)])
+
+
+@case(100, 1000)
+def evaluated_problems(size, folder):
+    from gov import evaluate
+
+    reasoner = reasoner_for(SMALL, draft_tokens=24, max_tokens=24)
+    evaluate(problems(2), reasoner=reasoner, out=folder / "warm")
+    return lambda: evaluate(problems(size), reasoner=reasoner, out=folder / "run", replay=False)
+
+
+@case(100, 1000)
+def calibrated_problems(size, folder):
+    from gov import calibrate
+
+    reasoner, out = reasoner_for(SMALL, draft_tokens=24), folder / "profile.toml"
+    os.environ["GOV_CACHE"] = str(folder)  # so that nothing is replayed
+    return lambda: calibrate(problems(size), reasoner=reasoner, out=out, limit=None, samples=1)
+
+
+@case(100, 1000)
+def served_requests(size, _folder):
+    from bench_server import run_clients
+
+    from gov.server.options import ServerOptions
+    from gov.server.serving import Server
+
+    reasoner, server = reasoner_for(SMALL, max_tokens=24), Server(ServerOptions(port=0))
+    reasoner.embed(["warm"])
+    questions = [problem.question for problem in problems(size)]
+
+    def work():
+        with ThreadPoolExecutor(1) as aside:
+            clients = aside.submit(run_clients, server, questions, [], 32)
+            server.run(reasoner)
+        assert len(clients.result()[0]) == size
+
+    return work
+
+
+@case(1, 10)
+def decomposed_tasks(size, _folder):
+    reasoner = reasoner_for()
+    reasoner.decompose("Plan a wedding for eighty guests, with a venue, food and music.")
+    shops = "bakery florist garage bookshop gym pharmacy laundry cafe butcher nursery"
+    task = "Open a {}, with a lease, equipment, prices and a launch."
+    return lambda: [reasoner.decompose(task.format(shop)) for shop in shops.split()[:size]]
 
 
 @case(700, 7000)
@@ -140,6 +198,19 @@ def html_nodes(size, folder):
     return viewing(size, folder, "--html", "-")
 
 
+@case(200, 2000, 20_000)
+def mermaid_nodes(size, folder):
+    return viewing(size, folder, "--mermaid")
+
+
+@case(1000, 10_000)
+def logprob_tokens(size, _folder):
+    from gov import entropy_of_logprobs
+
+    head = {str(n): -0.7 * (n + 1) for n in range(20)}
+    return lambda: entropy_of_logprobs({"top_logprobs": [head] * size})
+
+
 @case(10_000, 100_000)
 def csv_rows(size, folder):
     from gov.data import load_problems
@@ -173,12 +244,20 @@ def megabytes(field):
 def measure(name, size):
     with tempfile.TemporaryDirectory() as folder:
         work = CASES[name][0](size, Path(folder))
-        with suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # forget the set-up's peak
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)  # or small cases would live in what the set-up freed
+        Path("/proc/self/clear_refs").write_text("5")  # forget the set-up's peak
         before, started = megabytes("VmRSS"), time.perf_counter()
         work()
-        seconds, memory = time.perf_counter() - started, megabytes("VmHWM") - before
-    print(f"{name:26}{size:>9}{seconds:10.3f} s{memory:8.0f} MB", flush=True)
+        print(time.perf_counter() - started, megabytes("VmHWM") - before)
+
+
+def show_case(name, size):
+    command, runs = [sys.executable, __file__, "--measure", name, str(size)], []
+    while not runs or (len(runs) < 3 and runs[0][0] < 5):
+        runs.append([*map(float, subprocess.check_output(command).split())])
+    seconds, memory = map(statistics.median, zip(*runs, strict=True))
+    print(f"{name:26}{size:>9}{seconds:10.3f} s{memory:8.1f} MB", flush=True)
 
 
 def wall_seconds(arguments):
@@ -193,12 +272,13 @@ def main():
     names = sys.argv[1:] or ["start", *CASES]
     if unknown := set(names) - {"start", *CASES}:
         sys.exit(f"no case {min(unknown)}; there are start, {', '.join(CASES)}")
-    for name, arguments in COMMANDS.items() if "start" in names else ():
-        median = statistics.median(wall_seconds(arguments) for _ in range(3))
-        print(f"{name:35}{median:10.3f} s", flush=True)
+    if "start" in names:  # by turns, so that the machine's moods fall on all alike
+        rounds = [[*map(wall_seconds, COMMANDS.values())] for _ in range(5)]
+        for name, seconds in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
+            print(f"{name:35}{statistics.median(seconds):10.3f} s", flush=True)
     for name in (name for name in names if name in CASES):
         for size in CASES[name][1]:
-            subprocess.run([sys.executable, __file__, "--measure", name, str(size)], check=True)
+            show_case(name, size)
     return None
 
 
