@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -127,17 +126,21 @@ def load_settings(config: Source = None, profile: Source = None, **given: Any) -
 
 
 def read_preset(name: str) -> dict[str, Any]:
-    files = resources.files("gov.configs").iterdir()
-    presets = {file.name.removesuffix(".toml"): file for file in files if ".toml" in file.name}
-    if name not in presets:
+    if name not in (presets := _shipped("configs")):
         raise InputError(f"no preset {name!r}; presets: {', '.join(sorted(presets))}")
-    return tomllib.loads(presets[name].read_text("utf-8"))
+    return _read(presets[name])
 
 
 def _shipped_profile(model: Any) -> dict[str, Any]:
-    files = (f for f in resources.files("gov.models").iterdir() if f.name.endswith(".toml"))
-    profiles = (_read(tomllib.loads(file.read_text("utf-8"))) for file in files)
+    profiles = map(_read, _shipped("models").values())
     return next((profile for profile in profiles if profile["model"] == model), {})
+
+
+def _shipped(kind: str) -> dict[str, Path]:
+    """They lie inside an installed package, and beside the package in a clone."""
+    package = Path(__file__).parent
+    folder = package / kind if (package / kind).is_dir() else package.parent / kind
+    return {file.stem: file for file in folder.glob("*.toml")}
 
 
 def _read(source: Source) -> dict[str, Any]:

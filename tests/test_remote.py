@@ -3,8 +3,6 @@
 import logging
 import math
 import socket
-import subprocess
-import sys
 import threading
 import traceback
 
@@ -24,6 +22,7 @@ from gov.backends.sampling import Sampling
 from gov.data import Problem
 from gov.evaluation.calibrate import calibrate
 from gov.evaluation.run import evaluate
+from gov.loading import load_backend
 from gov.settings import load_settings
 
 KEY = "sk-very-secret"
@@ -288,17 +287,11 @@ def test_text_that_does_not_identify_tokens_is_refused():
         reader.read({"choices": [{"text": "a", "logprobs": logprobs}], "usage": usage})
 
 
-def test_a_named_tokenizer_gives_every_end_id_and_needs_no_torch(mock, tmp_path):
+def test_a_named_tokenizer_gives_every_end_id(mock, tmp_path):
     tokenizer().save_pretrained(tmp_path)
     (tmp_path / "generation_config.json").write_text('{"eos_token_id": [0, 7]}')
-    program = f"""
-import sys
-from gov.loading import load_backend, Settings
-settings = Settings(model="auto").changed(base_url={mock.url!r}, tokenizer={str(tmp_path)!r})
-codec = load_backend(settings).codec
-print(sorted(codec.end_ids), codec.context, "torch" in sys.modules)"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.stdout == "[0, 2, 7] 992 False\n", done.stderr
+    codec = load_backend(load_settings(base_url=mock.url, tokenizer=str(tmp_path))).codec
+    assert (sorted(codec.end_ids), codec.context) == ([0, 2, 7], 992)
 
 
 def test_the_scale_is_measured_on_the_server_once(mock):

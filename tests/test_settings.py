@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+import sysconfig
 import tomllib
 from pathlib import Path
 
@@ -93,3 +97,13 @@ def test_a_bad_address_is_refused_and_not_repeated(url):
     with pytest.raises(InputError, match="base_url") as raised:
         load_settings(base_url=url)
     assert "secret" not in str(raised.value)
+
+
+def test_python_started_in_a_clone_finds_the_profiles_and_presets():
+    """There the clone's folder hides an installed gov. -S leaves the editable install out."""
+    program = "from gov.settings import *; print(load_settings('fast').calibration.weights != {})"
+    environment = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", program], cwd=ROOT, env=environment, capture_output=True
+    )
+    assert done.stdout.strip() == b"True", done.stderr

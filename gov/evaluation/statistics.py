@@ -46,15 +46,16 @@ def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Rat
     """The tokens that the best of `theirs` needs for the accuracy of `target`, over ours.
 
     Each curve is interpolated in log tokens. A target above either side's best is lowered to it,
-    and one below a curve's start costs that start. None if it is below all of theirs, which would
-    flatter ours, or if all are single points.
+    and one below a curve's start costs that start. None if the curves share no accuracy, or if
+    all are single points. Where ours is a single point, it may lie above the target.
     """
     if all(len(curve.correct) == 1 for curve in (ours, *theirs)):
         return None
     (accuracies, tokens), *others = (_frontier(curve) for curve in (ours, *theirs))
     best = np.max([reached[:, -1] for reached, _ in others], 0)
     targets = np.minimum(_means(target[None])[:, 0], np.minimum(best, accuracies[:, -1]))
-    if targets[0] < min(reached[0, 0] for reached, _ in others):
+    our_start = accuracies[0, 0] if len(ours.correct) > 1 else 0
+    if targets[0] < max(our_start, min(reached[0, 0] for reached, _ in others)):
         return None
     theirs_need = np.min([_needed(*frontier, targets) for frontier in others], 0)
     ratios = np.exp(theirs_need - _needed(accuracies, tokens, targets))
