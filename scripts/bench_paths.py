@@ -30,7 +30,7 @@ name = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)
 chat = [{{"role": "user", "content": {QUESTION!r}}}]
 prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
-model.generate(**prompt, max_new_tokens=1)
+print(model.generate(**prompt, max_new_tokens=1)[0, -1], flush=True)
 """
 COMMANDS = {
     "gov --help": ["-m", "gov", "--help"],
@@ -261,9 +261,14 @@ def show_case(name, size):
 
 
 def wall_seconds(arguments):
-    started = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return time.perf_counter() - started
+    """To the first output, and to the exit."""
+    started, pipes = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, *arguments], **pipes) as process:
+        process.stdout.read(1)
+        first = time.perf_counter() - started
+        process.stdout.read()
+    assert process.returncode == 0
+    return first, time.perf_counter() - started
 
 
 def main():
@@ -274,8 +279,9 @@ def main():
         sys.exit(f"no case {min(unknown)}; there are start, {', '.join(CASES)}")
     if "start" in names:  # by turns, so that the machine's moods fall on all alike
         rounds = [[*map(wall_seconds, COMMANDS.values())] for _ in range(5)]
-        for name, seconds in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
-            print(f"{name:35}{statistics.median(seconds):10.3f} s", flush=True)
+        for name, runs in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
+            first, whole = map(statistics.median, zip(*runs, strict=True))
+            print(f"{name:35}{first:10.3f} s, to its exit {whole:.3f} s", flush=True)
     for name in (name for name in names if name in CASES):
         for size in CASES[name][1]:
             show_case(name, size)

@@ -1,6 +1,5 @@
 """The `gov` command. Each command imports what it needs when it runs, so help is instant."""
 
-import gc
 import io
 import os
 import sys
@@ -33,9 +32,6 @@ app.command()(serve)
 def main() -> None:
     for library in ("TRANSFORMERS", "HF_HUB"):  # their advice would bury our one-line errors
         os.environ.setdefault(f"{library}_VERBOSITY", "error")
-    # Importing torch and transformers makes a million objects that live on. Searching them for
-    # garbage again and again would slow every start.
-    gc.set_threshold(100_000)
     # A pipe's own encoding, on Windows above all, cannot hold a tree's lines or a model's text.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
