@@ -46,20 +46,17 @@ class Node(Generic[S]):
     text: str
     state: S
     key: Hashable = None
+    line: "list[Node[S]]" = field(init=False, repr=False)  # from the root down to this one
+    depth: int = field(init=False)
     plan: Plan = field(init=False)
     reason: str = field(init=False)
     descend: bool = False  # the depth governor's word
     support: int = 1  # the candidates that it stands for
     children: "list[Node[S]]" = field(default_factory=list)
 
-    @property
-    def line(self) -> "list[Node[S]]":
-        """The nodes from the root down to this one."""
-        return [*self.parent.line, self] if self.parent else [self]
-
-    @property
-    def depth(self) -> int:
-        return len(self.line) - 1
+    def __post_init__(self) -> None:
+        self.line = [*self.parent.line, self] if self.parent else [self]
+        self.depth = len(self.line) - 1
 
     def siblings(
         self, candidates: Sequence[Candidate[S]], floor: float | None, all_needed: bool

@@ -19,7 +19,8 @@ def summarise(logits: torch.Tensor) -> list[Distribution]:
 
 def distributions(rows: torch.Tensor) -> list[Distribution]:
     """What `tabulate` gave, on the host."""
-    table = rows.to("cpu", copy=True).numpy()
+    # In numpy's memory: long-lived blocks of torch's would pin the freed logits around them.
+    table = rows.cpu().numpy().copy()
     top = table.shape[1] // 2
     ids = table[:, 1 + top :].astype("int32")
     return list(map(Distribution, table[:, 0].tolist(), ids, table[:, 1 : 1 + top]))
