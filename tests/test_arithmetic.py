@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gov.text import arithmetic
-from gov.text.arithmetic import correction, evaluate
+from gov.text import repair
+from gov.text.arithmetic import evaluate
+from gov.text.repair import correction
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -23,8 +24,8 @@ def false_equations(text):
     """All that `correction` would find in a finished text."""
     text += "\n"
     signs = (sign.start() for sign in re.finditer("=", text))
-    found = (arithmetic._RESULT.match(text, at, at + 1 + arithmetic._TAIL) for at in signs)
-    return [wrong for result in found if result and (wrong := arithmetic._check(text, result))]
+    found = (repair._RESULT.match(text, at, at + 1 + repair._TAIL) for at in signs)
+    return [wrong for result in found if result and (wrong := repair._check(text, result))]
 
 
 @pytest.mark.parametrize(
@@ -73,10 +74,9 @@ def test_evaluate(expression, value):
     ],
 )
 def test_false_equations_are_found_and_corrected(text, wrong, right):
-    [found] = false_equations(text)
-    assert (text[found.start : found.end], found.right) == (wrong, right)
-    assert first_correction(text) == (found.start, right)
-    assert not false_equations(text[: found.start] + right + text[found.end :])
+    start = text.rindex(wrong, text.rindex("="))
+    assert false_equations(text) == [first_correction(text)] == [(start, right)]
+    assert not false_equations(text[:start] + right + text[start + len(wrong) :])
 
 
 RIGHT = r"""
@@ -133,7 +133,7 @@ def test_true_equations_are_never_flagged(a, sign, b):
 @given(st.text(alphabet="012 .,+-*/^=%$()x²٣", max_size=16))
 def test_odd_text_never_raises(text):
     evaluate(text)
-    assert all(0 < found.start < found.end for found in false_equations(text + " = 7"))
+    assert all(start > 0 and right for start, right in false_equations(text + " = 7"))
 
 
 @pytest.mark.parametrize("unit", ["9", "(", "=", "1,000", "1 + ", "= 1 a "])
@@ -154,4 +154,4 @@ def test_long_input(unit):
 def test_only_real_slips_are_flagged_in_reference_solutions(name, field, limit, slips):
     lines = (DATA / name).read_text(encoding="utf-8").splitlines()[:limit]
     texts = [re.sub("<<.*?>>", "", json.loads(line)[field]) for line in lines]
-    assert [found.right for text in texts for found in false_equations(text)] == slips
+    assert [right for text in texts for _, right in false_equations(text)] == slips

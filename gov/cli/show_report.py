@@ -57,17 +57,19 @@ def show_report(report: Mapping[str, Any]) -> None:
         )
         if label != first:
             paired.add_row(label, _estimate(method["first_minus_this"], "+.1%"))
-    out.print(table)
-    out.print(f"{methods[first]['problems']} problems, 95% intervals; replays have no seconds.")
+    _print_whole(table)
+    out.print(f"Problems: {methods[first]['problems']}. Intervals: 95%. Replays have no seconds.")
     if paired.rows:
-        out.print("", paired)
+        out.print()
+        _print_whole(paired)
     if any(any(found.values()) for found in report["comparisons"].values()):
         heads = "tokens over our curve's", f"tokens over {first}'s", "our gain at equal tokens"
         table = _table("against", *heads)
         for name, found in report["comparisons"].items():
             ratios = (_ratio(found[key]) for key in ("token_ratio", "token_ratio_to_first"))
             table.add_row(name, *ratios, _estimate(found["gain"], "+.1%"))
-        out.print("", table)
+        out.print()
+        _print_whole(table)
     elif report["comparisons"]:
         out.print("Add --sweep to compare tokens at equal accuracy.")
     for label, method in methods.items():
@@ -102,6 +104,13 @@ def show_profile(profile: Mapping[str, Any], path: Path) -> None:
 def _table(first: str, *others: str) -> Table:
     columns = (Column(head, justify="right", overflow="fold") for head in others)
     return Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
+
+
+def _print_whole(table: Table) -> None:
+    """Only a terminal has a width that cells must fold to."""
+    if not out.is_terminal:
+        table.width = out.measure(table, options=out.options.update_width(1000)).maximum
+    out.print(table, crop=False)
 
 
 def _figure(value: float | None, form: str) -> str:

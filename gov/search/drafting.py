@@ -8,7 +8,7 @@ from gov.answers import conclusion
 from gov.backends.protocol import Codec, Generation, Request, Token, text_of
 from gov.backends.sampling import GREEDY, Sampling
 from gov.search.needs import Search
-from gov.text.arithmetic import correction
+from gov.text.repair import correction
 
 Until = Callable[[str, Sequence[Token]], bool]
 _NEXT_QUESTION = "\nQuestion:"  # a model without a chat template runs on into another example
