@@ -1,6 +1,7 @@
 import threading
 
-import numpy as np
+import numpy as npfrom types import SimpleNamespace
+
 import pytest
 from toy import Toy, bag_of_words, reciting, sums, toy_reasoner
 
@@ -219,8 +220,15 @@ def test_an_answer_that_is_no_option_is_outvoted_by_one_that_is():
     assert is_an_option("Find:\n(A) the area\n(B) the length", "", "12")
 
 
-def test_a_step_is_embedded_once():
+@pytest.mark.parametrize("is_model", [True, False])
+def test_a_model_embeds_a_step_once_and_a_function_each_whole_batch(is_model):
     seen = []
-    reasoner = toy_reasoner(embedder=lambda texts: seen.extend(texts) or bag_of_words(texts))
+
+    def embed(texts, **_):
+        seen.extend(texts)
+        return bag_of_words(texts)
+
+    reasoner = toy_reasoner(embedder=SimpleNamespace(encode=embed) if is_model else embed)
     reasoner.solve_many([f"Add up {n}" for n in range(8)])
-    assert 0 < len(seen) == len(set(seen))
+    assert seen
+    assert (len(seen) == len(set(seen))) == is_model

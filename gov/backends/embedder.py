@@ -27,7 +27,7 @@ def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]
 
 
 class Embedder:
-    """Loads on first use, which takes seconds, and remembers its latest vectors.
+    """Loads on first use, which takes seconds, and remembers a model's latest vectors.
 
     A search asks about a node's children and ancestors each time that it widens the node.
     """
@@ -46,7 +46,9 @@ class Embedder:
             self._model = as_embedder(self._source, self._device)
         return self._model
 
-    def __call__(self, texts: list[str]) -> torch.Tensor:
+    def __call__(self, texts: list[str]) -> Any:
+        if self.load() is self._source:  # a function may be fitted anew to each batch, like TF-IDF
+            return self._source(texts)
         known = self._known = self._known if len(self._known) < _REMEMBERED else {}
         if new := [text for text in texts if text not in known]:
             known.update(zip(new, torch.as_tensor(self.load()(new)).detach().clone(), strict=True))
