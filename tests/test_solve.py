@@ -1,7 +1,7 @@
 import threading
+from types import SimpleNamespace
 
-import numpy as npfrom types import SimpleNamespace
-
+import numpy as np
 import pytest
 from toy import Toy, bag_of_words, reciting, sums, toy_reasoner
 
