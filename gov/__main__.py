@@ -15,18 +15,19 @@ def launch() -> None:
     """
     gc.set_threshold(1_500_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(100_000))  # once loading is over
-    statuses: list[int] = []
-    atexit.register(_leave, statuses)  # before any library's, so it runs after them
+    status: object = "unfinished"
+    atexit.register(lambda: _leave(status))  # before any library's, so it runs after them
     try:
         main()
     except SystemExit as ending:
-        statuses += [ending.code or 0] if isinstance(ending.code, int | None) else []
+        status = ending.code or 0
         raise
 
 
-def _leave(statuses: list[int]) -> None:
-    with suppress(OSError):  # output that could not be written is left for Python to report
-        for status in statuses:
+def _leave(status: object) -> None:
+    """A crash, and output that could not be written, are left for Python to report."""
+    if isinstance(status, int):
+        with suppress(OSError):
             sys.stdout.flush()
             sys.stderr.flush()
             os._exit(status)

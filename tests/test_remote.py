@@ -3,6 +3,8 @@
 import logging
 import math
 import socket
+import subprocess
+import sys
 import threading
 import traceback
 
@@ -292,6 +294,19 @@ def test_a_named_tokenizer_gives_every_end_id(mock, tmp_path):
     (tmp_path / "generation_config.json").write_text('{"eos_token_id": [0, 7]}')
     codec = load_backend(load_settings(base_url=mock.url, tokenizer=str(tmp_path))).codec
     assert (sorted(codec.end_ids), codec.context) == ([0, 2, 7], 992)
+
+
+def test_a_named_tokenizer_needs_no_torch(mock, tmp_path):
+    def imports_torch(program):
+        command = [sys.executable, "-c", f"{program}\nimport sys; print('torch' in sys.modules)"]
+        return subprocess.check_output(command, text=True) != "False\n"
+
+    if imports_torch("from transformers import PreTrainedTokenizerFast"):
+        pytest.skip("this transformers imports torch for any tokenizer")
+    tokenizer().save_pretrained(tmp_path)
+    assert not imports_torch(f"""
+from gov.loading import load_backend, Settings
+load_backend(Settings(model="auto").changed(base_url={mock.url!r}, tokenizer={str(tmp_path)!r}))""")
 
 
 def test_the_scale_is_measured_on_the_server_once(mock):

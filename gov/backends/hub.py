@@ -61,7 +61,7 @@ def load(loader: Callable[..., T], folder: Path, **options: Any) -> T:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    """From tokenizer.json as it stands, with no model beside it."""
+    """From tokenizer.json as it stands. `AutoTokenizer` would import torch."""
     from transformers import PreTrainedTokenizerFast
 
     if not (folder / "tokenizer.json").is_file():

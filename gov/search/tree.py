@@ -47,7 +47,6 @@ class Node(Generic[S]):
     state: S
     key: Hashable = None
     line: "list[Node[S]]" = field(init=False, repr=False)  # from the root down to this one
-    depth: int = field(init=False)
     plan: Plan = field(init=False)
     reason: str = field(init=False)
     descend: bool = False  # the depth governor's word
@@ -56,7 +55,10 @@ class Node(Generic[S]):
 
     def __post_init__(self) -> None:
         self.line = [*self.parent.line, self] if self.parent else [self]
-        self.depth = len(self.line) - 1
+
+    @property
+    def depth(self) -> int:
+        return len(self.line) - 1
 
     def siblings(
         self, candidates: Sequence[Candidate[S]], floor: float | None, all_needed: bool
