@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.resources import as_file, files
 from itertools import islice
@@ -13,7 +13,7 @@ from pathlib import Path
 from gov.data import hub
 from gov.data.files import file_rows
 from gov.data.options import chosen_option, read_options, readings, show_options
-from gov.data.references import bare_answer
+from gov.data.references import bare_answer, closed_labels
 from gov.data.row import Names, Row, count_known, fold, quote
 from gov.errors import InputError
 
@@ -47,6 +47,10 @@ class Problem:
     """The bare reference: "18", "(B)", or LaTeX."""
     numbers: tuple[int, ...] | None = None
     """Set for a Game of 24 puzzle, which is graded by checking the expression."""
+    labels: tuple[str, ...] = ()
+    """The file's references, sorted, if they are a few recurring words such as yes and no."""
+    aliases: tuple[str, ...] = ()
+    """Other answers that the file accepts, besides `answer`."""
 
 
 def load_problems(
@@ -80,7 +84,12 @@ def load_problems(
         raise InputError(f"{name}, line 1: the file is empty or has no data rows")
     if not problems:
         raise InputError(f"cannot skip {skip} rows: {name} has only {number}")
-    return problems
+    answers = {problem.id: problem.answer for problem in problems}
+    with closing(source()) as rows, suppress(InputError):
+        for number, row in enumerate(islice(rows, _EVIDENCE_ROWS), 1):
+            answers[str(number)] = reader.problem("", row).answer
+    labels = closed_labels(filter(None, answers.values()))
+    return [replace(problem, labels=labels) for problem in problems] if labels else problems
 
 
 def _source(data: str | Path | None, wanted: list[Names]) -> _Rows:

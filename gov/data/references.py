@@ -1,6 +1,8 @@
 """The bare reference answer in a cell."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 from gov.data.row import Row, quote
 from gov.text.braces import braced
@@ -12,6 +14,19 @@ _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL)!)"
 _QUANTITY = re.compile(r"([-+−$€£ ]*)(\d[\d.,\s]*\d)([^\d,()\[\]{}]*)")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+)(?:,\d+)?")
+_LABEL = re.compile(r"[^\W\d_][\w /&'-]{1,39}")
+_MOST_LABELS = 30
+
+
+def closed_labels(answers: Iterable[str]) -> tuple[str, ...]:
+    """The distinct answers, sorted, if they are a few short texts that recur; otherwise none."""
+    written = list(answers)
+    counts = Counter(map(str.casefold, written))
+    # The share of answers seen only once estimates the chance that the next one is new.
+    if not 2 <= len(counts) <= _MOST_LABELS or 3 * list(counts.values()).count(1) > len(written):
+        return ()
+    labels = {answer.casefold(): answer for answer in reversed(written)}.values()
+    return tuple(sorted(labels)) if all(map(_LABEL.fullmatch, labels)) else ()
 
 
 def bare_answer(row: Row, text: str) -> str:
