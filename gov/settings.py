@@ -28,7 +28,7 @@ Source = str | Path | Mapping[str, Any] | None
 class SearchOptions(Validated):
     confidence: float = Field(default=0.85, gt=0, le=1)  # a leading answer this likely ends it
     draft_tokens: int = Field(default=512, ge=1)
-    repair: bool = True
+    repair: bool = False
     answer_pattern: str | None = None
 
     @field_validator("answer_pattern")

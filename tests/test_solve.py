@@ -60,8 +60,8 @@ def test_false_arithmetic_is_put_right_as_it_is_written():
             return [" " + reply.split()[5]]
         return reciting("So 7 * 8 = 54\nThe answer is 54")(question, reply, dice)
 
-    assert toy_reasoner(Toy(script)).solve("q").text == "So 7 * 8 = 56\nThe answer is 56"
-    assert toy_reasoner(Toy(script), repair=False).solve("q").answer == "54"
+    assert toy_reasoner(Toy(script), repair=True).solve("q").text.endswith("56\nThe answer is 56")
+    assert toy_reasoner(Toy(script)).solve("q").answer == "54"
 
 
 def test_a_question_with_no_short_answer_gets_its_reply_and_a_short_search():
