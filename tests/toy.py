@@ -63,6 +63,10 @@ class Toy:
     def has_room(self):
         return len(self.live) < self._rows
 
+    @property
+    def cheap_rows(self):
+        return min(12, self._rows)
+
     def forget(self):
         pass
 

@@ -101,6 +101,13 @@ class Backend(Protocol):
         """Whether more requests would make a step more efficient."""
 
     @property
+    def cheap_rows(self) -> int:
+        """How many rows a step can hold before it takes about twice the time of one row's.
+
+        It is at least 1, and depends on the hardware and the settings but never on the load.
+        """
+
+    @property
     def computed_tokens(self) -> int:
         """Those that really passed through the model so far, prompts included."""
 

@@ -59,6 +59,10 @@ class Replay:
     def has_room(self) -> bool:
         return self._inner.has_room and not self._ready
 
+    @property
+    def cheap_rows(self) -> int:
+        return self._inner.cheap_rows
+
     def submit(self, request: Request) -> Generation:
         generation = Generation(request)
         if self._read:

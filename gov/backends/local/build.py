@@ -17,6 +17,7 @@ from gov.backends.local.storage import SlotStorage, slot_bytes
 __all__ = ["assemble", "build_engine", "load_model"]
 
 _CPU_POOL_BYTES = int(3.5 * 2**30)
+_FLOAT32_CHEAP_ROWS = 4
 _STOCK_ROWS = 8  # each keeps a whole cache of its own
 
 
@@ -40,7 +41,7 @@ def assemble(source: Source, options: EngineOptions, setup: Setup) -> Engine:
     limits = Limits(
         rows=options.rows if setup.flat else min(options.rows, _STOCK_ROWS),
         tokens=setup.tokens,
-        spare=setup.spare if options.speculate and setup.precision != "float32" else 0,
+        spare=setup.cheap_rows if options.speculate and setup.precision != "float32" else 0,
         reach=setup.reach,
     )
     identity = {
@@ -52,7 +53,8 @@ def assemble(source: Source, options: EngineOptions, setup: Setup) -> Engine:
     }
     capacity = options.pool_tokens or setup.capacity
     codec = TokenizerCodec(source.tokenizer, min(source.context, capacity), source.end_ids)
-    return Engine(codec, Scheduler(capacity, limits), (setup.flat, setup.stock), identity)
+    scheduler, cheap_rows = Scheduler(capacity, limits), min(setup.cheap_rows, limits.rows)
+    return Engine(codec, scheduler, (setup.flat, setup.stock), identity, cheap_rows)
 
 
 def _set_up_cpu(source: Source, options: EngineOptions, int8_passed: bool) -> Setup:
@@ -67,14 +69,16 @@ def _set_up_cpu(source: Source, options: EngineOptions, int8_passed: bool) -> Se
     stock = StockRunner(twin(model)) if reach < source.context else None
     if not reach:
         return Setup("stock", precision, None, stock)
+    cheap = _FLOAT32_CHEAP_ROWS
     if packed:
-        from gov.backends.local.cpu.packing import pack
+        from gov.backends.local.cpu.packing import cheap_rows, pack
 
         pack(model, precision)
+        cheap = cheap_rows(precision)
     fitting = min(_CPU_POOL_BYTES // slot_bytes(model.config, dtype), MOST_SLOTS)
     storage = SlotStorage(options.pool_tokens or fitting, dtype, device)
     flat = FlatRunner(model, storage, compiled=True)
-    return Setup("flat", precision, flat, stock, reach, storage.capacity, tokens=256, spare=12)
+    return Setup("flat", precision, flat, stock, reach, storage.capacity, tokens=256, cheap_rows=cheap)
 
 
 def _cpu_precision(model: Any, asked: str, reach: int, int8_passed: bool) -> str:

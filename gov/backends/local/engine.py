@@ -20,9 +20,10 @@ class Engine:
         scheduler: Scheduler,
         runners: tuple[Runner | None, Runner | None],
         identity: Mapping[str, str],
+        cheap_rows: int,
     ) -> None:
         self.codec, self.scheduler, self.identity = codec, scheduler, identity
-        self.computed_tokens = 0
+        self.cheap_rows, self.computed_tokens = cheap_rows, 0
         self.flat, self.stock = runners
         self._rows: dict[int, Row] = {}
 

@@ -21,7 +21,7 @@ class Setup:
     reach: int = 0
     capacity: int = MOST_SLOTS
     tokens: int = PASS_TOKENS
-    spare: int = 0  # a pass of this many tokens costs little more than a pass of one
+    cheap_rows: int = 1  # a pass of this many tokens takes about twice the time of one token
 
 
 def float_precision(model: Any, asked: str) -> str:

@@ -48,6 +48,11 @@ class Remote:
     def has_room(self) -> bool:
         return len(self._rows) < self._options.concurrency
 
+    @property
+    def cheap_rows(self) -> int:
+        """A server does not say how it batches. Four is the number of llama-server's slots."""
+        return min(4, self._options.concurrency)
+
     def forget(self) -> None:
         """A server's cache is its own."""
 

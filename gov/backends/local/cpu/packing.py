@@ -13,6 +13,11 @@ def supports_int8(model: Any) -> bool:
     return operand_types("int8") is not None and can_fuse(model)
 
 
+def cheap_rows(precision: str) -> int:
+    """How many rows this processor's kernel multiplies in about twice the time of one."""
+    return 12 if operand_types(precision) in {("int8", "uint8"), ("uint16", "uint16")} else 4
+
+
 def pack(model: Any, precision: str) -> None:
     """Pack the linear layers, in place. Everything between them then runs in float32."""
     match_threads()

@@ -17,14 +17,14 @@ from gov.backends.local.storage import SlotStorage
 from gov.errors import first_line
 
 SIZES = (8, 16, 32, 64, 128, 256, 384, 512)  # tokens in a graph; beyond, launches are not the cost
-_SPARE = 64
+_CHEAP_ROWS = 64
 
 
 def set_up_cuda(source: Source, options: EngineOptions) -> Setup:
     model, device = source.model, source.device
     precision = float_precision(model, options.precision)
     dtype, reach = getattr(torch, precision), flat_reach(model)
-    predictions = max(options.rows, _SPARE)
+    predictions = max(options.rows, _CHEAP_ROWS)
     capacity = memory.fit(source, dtype, predictions, options.pool_tokens if reach else 0)
     place(model, device, dtype)
     stock = StockRunner(model)
@@ -32,7 +32,7 @@ def set_up_cuda(source: Source, options: EngineOptions) -> Setup:
         storage = SlotStorage(max(capacity, memory.FEWEST_SLOTS) + 1, dtype, device)
         try:
             path, flat = _checked_runner(model, storage, reach, predictions)
-            return Setup(path, precision, flat, stock, reach, capacity, spare=_SPARE)
+            return Setup(path, precision, flat, stock, reach, capacity, cheap_rows=_CHEAP_ROWS)
         except Exception as error:  # compilers, drivers and torch each have their own kinds
             logging.getLogger(__name__).warning(
                 "the fast GPU path failed its check, so the slow stock one runs: %s: %s",
