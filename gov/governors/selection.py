@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
 
@@ -14,7 +14,11 @@ Reason = Literal["duplicate", "ancestor", "weak", "max_breadth", "regrouped", "a
 
 @dataclass(frozen=True)
 class Siblings:
-    """One node's candidates, its children so far, and the steps above it."""
+    """One node's candidates, its children so far, and the steps above it.
+
+    A task that can tell what its texts assert gives `claims`. Two texts with different claims are
+    distinct, and two with the same claim are duplicates if their cosine reaches the cutoff.
+    """
 
     texts: Sequence[str]
     values: Sequence[float] | None = None
@@ -23,6 +27,7 @@ class Siblings:
     floor: float | None = None
     all_needed: bool = False  # parts of one whole, and not alternatives
     keys: Sequence[Hashable] | None = None  # for `everything`; equal ones are duplicates
+    claims: Sequence[Hashable] | None = None  # for `everything`; None where a text has none
 
     def __post_init__(self) -> None:
         for name in ("texts", "existing", "ancestors"):
@@ -35,6 +40,8 @@ class Siblings:
             raise InputError(f"{len(self.texts)} candidates, but {len(self.values)} values")
         if self.values is not None and not all(map(math.isfinite, self.values)):
             raise InputError("values must be finite numbers")
+        if self.claims is not None and len(self.claims) != len(self.everything):
+            raise InputError(f"{len(self.everything)} texts, but {len(self.claims)} claims")
 
     @property
     def everything(self) -> list[str]:
@@ -42,13 +49,13 @@ class Siblings:
         return [*self.texts, *self.existing, *self.ancestors]
 
     def by_keys(self) -> "Siblings":
-        """With a label for each text, such that just those with equal keys are duplicates."""
+        """Return the node with labels for texts, which are duplicates only if their keys are."""
         if self.keys is None:
             return self
         numbers: dict[Hashable, int] = {}
         labels = (f"key = {numbers.setdefault(key, len(numbers))}" for key in self.keys)
         texts, existing = ([*islice(labels, len(own))] for own in (self.texts, self.existing))
-        return replace(self, texts=texts, existing=existing, ancestors=[*labels], keys=None)
+        return Siblings(texts, self.values, existing, [*labels], self.floor, self.all_needed)
 
 
 @dataclass(frozen=True)
