@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from gov.backends import hub
+from gov.backends import entailment, hub
 from gov.backends.devices import choose_device
 from gov.errors import InputError
 
@@ -27,31 +27,40 @@ def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]
 
 
 class Embedder:
-    """Loads on first use, which takes seconds, and remembers a model's latest vectors.
+    """Remembers a model's latest vectors, since a search embeds a node's children repeatedly.
 
-    A search asks about a node's children and ancestors each time that it widens the node.
+    The embedder and the entailment model are downloaded at once, but loaded only on first use.
     """
 
-    def __init__(self, source: Any, device: str) -> None:
-        self._source, self._device = source, device
+    def __init__(self, source: Any, device: str, entailment_model: str | None = None) -> None:
+        self._source, self.device, self._entailment_model = source, device, entailment_model
         self._model: Callable[[list[str]], Any] | None = None
         self._known: dict[str, torch.Tensor] = {}
         if isinstance(source, str):
             _locate(source)  # downloaded or refused now, before any work is spent
         else:
-            self.load()
+            self._encoder()
+        if entailment_model:
+            entailment.locate(entailment_model)
 
     def load(self) -> Callable[[list[str]], Any]:
+        """Load both models, which takes seconds, and return the embedder."""
+        if self._entailment_model:
+            entailment.load_entailment(self._entailment_model, self.device)
+        return self._encoder()
+
+    def _encoder(self) -> Callable[[list[str]], Any]:
         if self._model is None:
-            self._model = as_embedder(self._source, self._device)
+            self._model = as_embedder(self._source, self.device)
         return self._model
 
     def __call__(self, texts: list[str]) -> Any:
-        if self.load() is self._source:  # a function may be fitted anew to each batch, like TF-IDF
-            return self._source(texts)
+        encode = self._encoder()
+        if encode is self._source:  # a function may be fitted anew to each batch, like TF-IDF
+            return encode(texts)
         known = self._known = self._known if len(self._known) < _REMEMBERED else {}
         if new := [text for text in texts if text not in known]:
-            known.update(zip(new, torch.as_tensor(self.load()(new)).detach().clone(), strict=True))
+            known.update(zip(new, torch.as_tensor(encode(new)).detach().clone(), strict=True))
         return torch.stack([known[text] for text in texts])
 
 
@@ -67,11 +76,15 @@ def _load(name: str, device: torch.device) -> Callable[[list[str]], Any]:
 
     options = {"use_safetensors": True}
     model = hub.load(SentenceTransformer, _locate(name), device=str(device), model_kwargs=options)
+    if device.type == "cpu" and hasattr(model[0], "auto_model"):
+        from gov.backends.local.cpu.encoders import pack_encoder
+
+        pack_encoder(model[0].auto_model)
     return with_graphs(model) if device.type == "cuda" else as_embedder(model)
 
 
 def with_graphs(model: Any) -> Callable[[list[str]], Any]:
-    """The model behind CUDA graphs, if they give the same vectors."""
+    """Return the model behind CUDA graphs, if they give the same vectors."""
     from gov.backends.local.cuda.encoder import GraphEncoder
 
     plain = as_embedder(model)

@@ -1,6 +1,7 @@
 """Keeps a node's children distinct and few."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -10,11 +11,13 @@ from gov.governors.selection import Selection, Siblings
 from gov.validated import Validated
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 class BreadthGovernor(Validated):
-    """Two candidates are duplicates when their cosine reaches the cutoff and their claims agree.
+    """Two candidates are duplicates when their cosine reaches the cutoff and they say the same.
 
+    Their numbers and symbols match, and `entailment_model` finds that each entails the other.
     `topk` drops duplicates and keeps the best. `cluster` merges duplicates and pools their
     values; if too many remain, it groups them and keeps each group's best. `embedder` is a
     sentence-transformers model, its name, or a function from texts to vectors.
@@ -24,6 +27,7 @@ class BreadthGovernor(Validated):
     selection_strategy: Literal["topk", "cluster"] = "cluster"
     similarity_cutoff: float = Field(default=0.75, gt=0, le=1)
     embedder: Any = DEFAULT_EMBEDDER
+    entailment_model: str = Field(default=DEFAULT_ENTAILMENT_MODEL, min_length=1)
 
     @field_validator("selection_strategy", mode="before")
     @classmethod
@@ -53,10 +57,10 @@ class BreadthGovernor(Validated):
     def select_many(
         self, nodes: Sequence[Siblings], embed: Callable[[list[str]], Any] | None = None
     ) -> list[Selection]:
-        """Select for many nodes, with one batch through the embedder."""
+        """Select for many nodes, which share the models' batches. Both run on `embed.device`."""
         # Imported here so that settings can be read without torch.
-        from gov.governors.distinctness import embed_all, needing_vectors
-        from gov.governors.reduction import reduce_all
+        from gov.governors.distinctness import Group, embed_all, needing_vectors, run_together
+        from gov.governors.reduction import reduce
         from gov.governors.regrouping import regroup
 
         cutoff, cap = self.similarity_cutoff, self.max_breadth
@@ -66,18 +70,24 @@ class BreadthGovernor(Validated):
                 raise InputError(f"{len(node.existing)} children exceed max_breadth already")
             if node.keys is not None:
                 continue  # keys need no embedder, and the best by value fill the cap
-            needed.update(needing_vectors(node.everything))
+            needed.update(needing_vectors(node.everything, node.claims))
             if (pool or node.all_needed) and len(node.texts) > cap - len(node.existing) > 0:
                 needed.update(node.texts, node.existing)
         embed = embed or self._embed
         vectors = embed_all(embed, [node.everything for node in nodes], needed)
-        rivals = [at for at, node in enumerate(nodes) if not node.all_needed]
-        labelled, own = [nodes[at].by_keys() for at in rivals], [vectors[at] for at in rivals]
-        reduced = iter(reduce_all(labelled, own, cutoff, cap, pool))
-        return [
-            regroup(node, vectors[at], cutoff, cap, embed) if node.all_needed else next(reduced)
-            for at, node in enumerate(nodes)
-        ]
+        works = []
+        for node, own in zip(nodes, vectors, strict=True):
+            node = node if node.all_needed else node.by_keys()
+            group = Group(node.everything, node.claims, own, cutoff)
+            work = regroup(node, group, cap, embed) if node.all_needed else None
+            works.append(work or reduce(node, group, cap, pool))
+        return run_together(works, partial(self._judge, getattr(embed, "device", "auto")))
+
+    def _judge(self, device: str, pairs: list[tuple[str, str]]) -> list[bool]:
+        from gov.backends.entailment import load_entailment
+        from gov.governors.paraphrase import are_paraphrases
+
+        return are_paraphrases(pairs, load_entailment(self.entailment_model, device))
 
     def _embed(self, texts: list[str]) -> Any:
         from gov.backends.embedder import as_embedder
@@ -86,7 +96,7 @@ class BreadthGovernor(Validated):
 
 
 def looking_up(texts: Sequence[str], embeddings: Any) -> Callable[[list[str]], Any]:
-    """An embedder for just these texts."""
+    """Return an embedder that looks these texts up in `embeddings`."""
     import torch
 
     wrong = InputError(f"embeddings must be {len(texts)} equal rows of finite numbers, one a text")

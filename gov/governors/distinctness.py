@@ -1,92 +1,109 @@
-"""Which texts repeat which: cosines, from the embedder's device, and claims together."""
+"""Finds which text a candidate repeats: by exact checks, then cosine, then entailment."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
 
-from gov.text.claims import claim
+from gov.text.wording import wording
 
+T = TypeVar("T")
 Embed = Callable[[list[str]], Any]  # texts to one vector each, as an array or a tensor
-# Steps with no number share a claim by default, and a common topic alone lifts their cosine. They
-# must come this much of the rest of the way from the cutoff to 1.
-_STRICTER = 0.3
+# Work that yields pairs of texts, and is sent whether each pair's texts are paraphrases.
+Asking: TypeAlias = Generator[tuple[str, str], bool, T]
 _BLOCK = 512  # rows of the matrix at a time, so that memory stays linear
 
 
-def needing_vectors(texts: Sequence[str]) -> list[str]:
-    """A text whose claim no other shares is distinct whatever its embedding."""
-    claims = {text: claim(text) for text in texts}
-    counts = Counter(claims.values())
-    return [text for text, made in claims.items() if counts[made] > 1]
+def needing_vectors(texts: Sequence[str], claims: Sequence[Hashable] | None) -> list[str]:
+    """Return the texts that the exact checks alone cannot tell from all the others."""
+    read = [*zip(map(wording, texts), claims or [None] * len(texts), strict=True)]
+    unique = {(each.tokens, each.symbols, claim) for each, claim in read}
+    by_claim = Counter(claim for _, _, claim in unique if claim is not None)
+    by_symbols = Counter(symbols for _, symbols, _ in unique)
+    unclaimed = {symbols for _, symbols, claim in unique if claim is None}
+    return [
+        text
+        for text, (each, claim) in zip(texts, read, strict=True)
+        if by_claim[claim] > 1 or (by_symbols[each.symbols] > 1 and each.symbols in unclaimed)
+    ]
 
 
 def embed_all(
     embed: Embed, groups: Sequence[Sequence[str]], needed: set[str]
 ) -> list[torch.Tensor]:
-    """Unit vectors for each group's texts, from one batch. Those not `needed` get zeros."""
+    """Return unit vectors for each group's texts, from one batch; zeros if not `needed`."""
     rows = {text: row for row, text in enumerate(sorted(needed), 1)}
     vectors = torch.as_tensor(embed(list(rows))).detach().float() if rows else torch.zeros(0, 1)
     table = torch.nn.functional.pad(torch.nn.functional.normalize(vectors), (0, 0, 1, 0))
+    if max(map(len, groups), default=0) <= _BLOCK:
+        table = table.cpu()  # one copy costs less than a GPU call for each small group
     chosen = table[[rows.get(text, 0) for texts in groups for text in texts]]
     return list(chosen.split([len(texts) for texts in groups]))
 
 
-class Group(NamedTuple):
+class Group:
     """Texts that are compared with each other."""
 
-    texts: Sequence[str]
-    vectors: torch.Tensor
-    order: Sequence[int]  # those to give rows for
+    def __init__(
+        self,
+        texts: Sequence[str],
+        claims: Sequence[Hashable] | None,
+        vectors: torch.Tensor,
+        cutoff: float,
+    ) -> None:
+        self.texts, self.vectors, self.cutoff = texts, vectors, cutoff
+        read = [*map(wording, texts)]
+        self._tokens = _numbered([each.tokens for each in read])
+        self._symbols = _numbered([each.symbols for each in read])
+        self._claims = _numbered([None, *(claims or [None] * len(texts))])[1:]  # None is 0
+
+    def cosines(self, order: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each index of `order` with its text's cosine to every text."""
+        for start in range(0, len(order), _BLOCK):
+            rows = list(order[start : start + _BLOCK])
+            yield from zip(rows, (self.vectors[rows] @ self.vectors.T).cpu().numpy(), strict=True)
+
+    def twin(
+        self, index: int, cosines: np.ndarray, among: np.ndarray, nearest_only: bool = False
+    ) -> Asking[tuple[int, float] | None]:
+        """Return a duplicate of a text from the mask `among`, with its cosine, or None.
+
+        A duplicate that needs no question is preferred. Other texts are asked about nearest first.
+        """
+        equal, claim = self._tokens == self._tokens[index], self._claims[index]
+        claimed = (self._claims > 0) & (claim > 0)
+        agree = np.where(claimed, self._claims == claim, self._symbols == self._symbols[index])
+        near = np.flatnonzero(among & agree & (equal | (cosines >= np.float32(self.cutoff))))
+        similarity, certain = np.where(equal[near], 1, cosines[near]), (equal | claimed)[near]
+        rank = similarity + 2.0 * certain
+        for _ in near[:1] if nearest_only else near:
+            rank[at := rank.argmax()] = -np.inf
+            if certain[at] or (yield self.texts[index], self.texts[near[at]]):
+                return int(near[at]), float(similarity[at])
+        return None
 
 
-def duplicate_rows(groups: Sequence[Group], cutoff: float) -> Iterator[np.ndarray]:
-    """Group by group, for each index of its order: the similarity to each duplicate, else -1.
-
-    Small groups share one matrix, because a GPU's cost is in the number of calls.
-    """
-    for batch in _batches(groups):
-        texts: list[str] = []
-        order, columns = [], []
-        for group in batch:
-            order += [len(texts) + index for index in group.order]
-            columns += [slice(len(texts), len(texts) + len(group.texts))] * len(group.order)
-            texts += group.texts
-        rows = _rows(texts, torch.cat([group.vectors for group in batch]), cutoff, order)
-        yield from (row[own] for row, own in zip(rows, columns, strict=True))
-
-
-def _batches(groups: Sequence[Group]) -> Iterator[list[Group]]:
-    batch: list[Group] = []
-    size = 0
-    for group in groups:
-        if batch and size + len(group.texts) > _BLOCK:
-            yield batch
-            batch, size = [], 0
-        batch.append(group)
-        size += len(group.texts)
-    if batch:
-        yield batch
-
-
-def _rows(
-    texts: Sequence[str], vectors: torch.Tensor, cutoff: float, order: Sequence[int]
-) -> Iterator[np.ndarray]:
-    made = [claim(text) for text in texts]
-    claims, spellings = _numbered(made), _numbered(texts)
-    cutoffs = cutoff + np.array([not each.quantities for each in made]) * _STRICTER * (1 - cutoff)
-    for start in range(0, len(order), _BLOCK):
-        rows = np.array(order[start : start + _BLOCK])
-        similarity = (vectors[rows] @ vectors.T).cpu().numpy()
-        similarity[spellings[rows, None] == spellings] = 1
-        duplicate = (similarity >= cutoffs.astype(np.float32)) & (claims[rows, None] == claims)
-        yield from np.where(duplicate, similarity, -1)
+def run_together(
+    works: Sequence[Asking[T]], judge: Callable[[list[tuple[str, str]]], list[bool]]
+) -> list[T]:
+    """Return each work's result. Their questions go to `judge` in shared batches."""
+    results: dict[int, T] = {}
+    answers: dict[int, Any] = dict.fromkeys(range(len(works)))
+    while answers:
+        asked = {}
+        for at, answer in answers.items():
+            try:
+                asked[at] = works[at].send(answer)
+            except StopIteration as finished:
+                results[at] = finished.value
+        answers = dict(zip(asked, judge([*asked.values()]), strict=True)) if asked else {}
+    return [results[at] for at in range(len(works))]
 
 
 def cluster(vectors: torch.Tensor, fixed: int, count: int) -> list[int]:
-    """Each row's group. The first `fixed` rows found groups; the farthest rows found the rest."""
+    """Return each row's group. The centres are the first `fixed` rows, then the farthest rows."""
     centres = list(range(max(fixed, 1)))
     while len(centres) < count:
         nearest = (vectors @ vectors[centres].T).amax(1)

@@ -4,24 +4,21 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-import torch
+import numpy as np
 
-from gov.governors.distinctness import Embed, Group, duplicate_rows, embed_all
+from gov.governors.distinctness import Asking, Embed, Group, embed_all
 from gov.governors.selection import Rejection, Selection, Siblings
 
 
-def regroup(
-    node: Siblings, vectors: torch.Tensor, cutoff: float, cap: int, embed: Embed
-) -> Selection:
-    """`kept` is in the parts' own order, and `texts` has what each kept one now says."""
+def regroup(node: Siblings, parts: Group, cap: int, embed: Embed) -> Asking[Selection]:
+    """Select among parts. `kept` is in their own order, and `texts` has what each now says."""
+    vectors, cutoff = parts.vectors, parts.cutoff
     count, reasons = len(node.texts), dict[int, Rejection]()
     groups = {index: [index] for index in range(count)}
     # The ancestor's own work stays with it: it is done when its parts are integrated.
-    for index, row in enumerate(
-        duplicate_rows([Group(node.everything, vectors, range(count))], cutoff)
-    ):
-        if len(row) > count and row[twin := count + int(row[count:].argmax())] >= 0:
-            reasons[index] = Rejection("ancestor", twin, float(row[twin]))
+    for index, cosines in parts.cosines(range(count)):
+        if twin := (yield from parts.twin(index, cosines, np.arange(len(cosines)) >= count)):
+            reasons[index] = Rejection("ancestor", *twin)
             del groups[index]
 
     def join(first: int, second: int, rejection: Rejection) -> None:
@@ -35,11 +32,10 @@ def regroup(
         said, own = list(texts.values()), vectors[heads]
         if len(heads) <= cap and any(len(group) > 1 for group in groups.values()):
             [own] = embed_all(embed, [said], set(said))  # the survivors themselves are checked
-        rows = enumerate(duplicate_rows([Group(said, own, range(len(said)))], cutoff))
-        twins = ((int(row[:b].argmax()), b, row) for b, row in rows if b and row[:b].max() >= 0)
-        if repeat := next(twins, None):
-            a, b, row = repeat
-            join(heads[a], heads[b], Rejection("duplicate", heads[a], float(row[a])))
+        claims = node.claims and [None if groups[h][1:] else node.claims[h] for h in heads]
+        if repeat := (yield from _first_repeat(Group(said, claims, own, cutoff), len(heads) > cap)):
+            b, a, similarity = repeat
+            join(heads[a], heads[b], Rejection("duplicate", heads[a], similarity))
         elif len(heads) > cap:
             # Only neighbours join, so that the order of work holds; small groups first.
             alike = dict(zip(pairwise(heads), (own[:-1] * own[1:]).sum(1).tolist(), strict=True))
@@ -56,6 +52,15 @@ def regroup(
     }
     dropped = sorted(reasons.keys() - merged.keys())
     return Selection(list(groups), dict(sorted(merged.items())), dropped, reasons, cutoff, texts)
+
+
+def _first_repeat(group: Group, nearest_only: bool) -> Asking[tuple[int, int, float] | None]:
+    """Return the first text that repeats an earlier one, that earlier one, and their cosine."""
+    places = np.arange(len(group.texts))
+    for index, cosines in group.cosines(range(len(places))):
+        if twin := (yield from group.twin(index, cosines, places < index, nearest_only)):
+            return index, *twin
+    return None
 
 
 def _joined(texts: Sequence[str]) -> str:
