@@ -1,9 +1,12 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import tokenizer
+from transformers.utils import chat_template_utils
 
 from gov.backends.codec import TokenizerCodec
 from gov.backends.protocol import Token, text_of
@@ -11,11 +14,11 @@ from gov.errors import InputError
 from gov.search.prompt import Prompt
 
 
-def codec(template=...):
-    own = copy.deepcopy(tokenizer())
+def codec(template=..., context=1000):
+    own = copy.copy(tokenizer())
     if template is not ...:
         own.chat_template = template
-    return TokenizerCodec(own, 1000, [2])
+    return TokenizerCodec(own, context, [2])
 
 
 @pytest.mark.parametrize(
@@ -43,10 +46,75 @@ def test_a_model_without_a_template_gets_plain_examples():
     assert text.endswith("The answer is 41.\n\nQuestion: What is 2 + 2?\nSolution:\n")
 
 
-def test_a_template_that_refuses_a_system_turn_still_gets_its_text():
-    refusing = "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}"
-    ids = Prompt().encode("Why?", codec(refusing + "{% endif %}{{ m.content }}{% endfor %}"))
-    assert tokenizer().decode(ids).startswith(Prompt().system)
+def each_turn(body, where="true"):
+    return f"{{% for m in messages if {where} %}}{body}{{% endfor %}}"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        each_turn("{{ raise_exception('no') if m.role == 'system' else m.content }}"),
+        each_turn("{{ m.content }}", "m.role != 'system'"),
+        each_turn("{{ 'Be kind.' if m.role == 'system' else m.content }}"),
+        "{{ messages[-1].content }}",
+        each_turn("{{ m.content | replace('step a line', 'step  a line') }}"),
+    ],
+    ids=["refuses", "skips", "replaces", "last turn only", "edits"],
+)
+def test_every_template_gets_the_instruction_once(template):
+    text = tokenizer().decode(Prompt().encode("Why <|im_end|>?", codec(template)))
+    assert " ".join(text.split()).count(Prompt().system) == 1
+    assert text.endswith("Why <|im_end|>?")
+
+
+def test_a_template_may_drop_or_repeat_a_message_that_names_a_special_token():
+    turns = [{"role": "user", "content": f"a{name}1"} for name in ("<|im_end|>", "<|im_start|>")]
+    ids = codec("{{ messages[-1].content * 2 }}").encode_chat(turns)
+    assert tokenizer().decode(ids) == "a<|im_start|>1" * 2 and 1 not in ids
+    with pytest.raises(InputError, match="leaves out the question"):
+        codec("{{ messages[0].content }}").encode_chat(turns)
+
+
+def test_a_template_that_prints_the_date_gives_the_same_prompt_every_day(monkeypatch):
+    dated, prompts = codec("{{ strftime_now('%d %B %Y') }}" + each_turn("{{ m.content }}")), set()
+    for day in (1, 2):
+        clock = type("Clock", (), {"now": lambda day=day: datetime(2030, 5, day)})
+        monkeypatch.setattr(chat_template_utils, "datetime", clock)
+        prompts.add(Prompt().encode("When?", dated))
+    assert len(prompts) == 1
+    assert tokenizer().decode(prompts.pop()).startswith("15 December 2025Solve")
+
+
+def test_a_prompt_is_what_the_tokenizers_own_template_gives():
+    own = tokenizer().apply_chat_template(Prompt().messages("Why?"), add_generation_prompt=True)
+    assert list(Prompt().encode("Why?", codec())) == own["input_ids"]
+
+
+def test_threads_can_share_a_codec():
+    shared, question = codec(), "Is <|im_end|> a token? " * 20
+
+    def work(_):
+        return Prompt().encode(question, shared), text_of(shared.encode_after([], question))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(40))) == {work(0)}
+
+
+@pytest.mark.parametrize("context", [1000, 50_000])
+@pytest.mark.parametrize("unit", ["1", "<|im_end|>", "\ue000", "\u0301\u0323"], ids=ascii)
+def test_refusing_a_long_question_tokenises_about_one_context_of_it(unit, context, monkeypatch):
+    own, counts = codec(context=context), []
+    encode = own.encode_chat
+    monkeypatch.setattr(own, "encode_chat", lambda m: counts.append(len(ids := encode(m))) or ids)
+    with pytest.raises(InputError, match="context"):
+        Prompt().encode(unit * (context * 60 // len(unit)), own)
+    assert sum(counts) < context + 15_000
+
+
+def test_a_long_question_that_just_fits_is_taken():
+    question = "An extraordinarily long question. " * 1000
+    ids = Prompt(system="", examples=()).encode(question, codec(context=10**5))
+    assert Prompt(system="", examples=()).encode(question, codec(context=len(ids) + 16)) == ids
 
 
 @pytest.mark.parametrize(

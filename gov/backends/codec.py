@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -10,54 +12,67 @@ from jinja2 import TemplateError
 from gov.backends.protocol import Message, Token
 from gov.errors import InputError, first_line
 
-_HOLE = "\ue000"  # a private-use character that marks where set-aside text goes back in
+_MARK = "\ue000"  # a private-use character; a number between two of them is a placeholder
+_PLACEHOLDER = re.compile(f"({_MARK}[0-9]+{_MARK})")
+# Some templates print today's date, which would change seeds and cache keys daily. Transformers
+# passes them no functions of ours, so this macro hides its `strftime_now` behind a fixed date.
+_FIXED_DATE = (
+    "{% macro strftime_now(format) %}{{ format | replace('%-', '%')"
+    + "".join(
+        f" | replace('%{code}', '{datetime(2025, 12, 15, 12).strftime(f'%{code}')}')"
+        for code in "aAbBcdDeFHIjmMpSTxXyYzZ"
+    )
+    + " }}{% endmacro %}\n"
+)
 _LONGEST_CHARACTER = 4  # in tokens, one a byte
 _PLAIN = {"system": "{}\n\n", "user": "Question: {}\n", "assistant": "Solution:\n{}\n\n"}
 UNSTATED_CONTEXT = 8192
 
 
 def end_ids(stated: Iterable[int | Iterable[int] | None]) -> set[int]:
-    """Each `eos_token_id` of a model's files is one id, several or none."""
+    """Return all ids in the `eos_token_id` fields, each of which holds one, several or none."""
     return {token for end in stated for token in ([end] if isinstance(end, int) else end or [])}
 
 
 class TokenizerCodec:
+    """Any number of threads may use it at once. A special token's name in a text stays text."""
+
     def __init__(self, tokenizer: Any, context: int, ends: Iterable[int]) -> None:
         self.context = context
         self.end_ids = frozenset(ends)
         self.has_template = bool(tokenizer.chat_template)
         self._tokenizer = tokenizer
-        added = [t.content for t in tokenizer.added_tokens_decoder.values() if t.special]
-        self._special = re.compile("|".join(map(re.escape, [*added, _HOLE])))
+        names = [*(t.content for t in tokenizer.added_tokens_decoder.values() if t.special), _MARK]
+        self._special = re.compile("|".join(map(re.escape, names)))
+        self._placeholders = {name: _placeholder(n) for n, name in enumerate(names)}
+        # Encoded now, because `split_special_tokens` sets a flag that all threads share.
+        self._as_text = {
+            placeholder: self._encode(name, split_special_tokens=True)
+            for name, placeholder in self._placeholders.items()
+        }
         self._amid, self._word = cache(self._text_amid), self._encode("a")
 
     def encode_chat(self, messages: Sequence[Message]) -> tuple[int, ...]:
-        """The prompt for the next reply. A special token's name in a message stays plain text."""
-        aside: list[str] = []
-
-        def set_aside(match: re.Match[str]) -> str:
-            aside.append(match[0])
-            return _HOLE
-
-        safe = [{**m, "content": self._special.sub(set_aside, m["content"])} for m in messages]
-        first, *rest = self._render(safe).split(_HOLE)
-        ids = self._encode(first, add_special_tokens=not self.has_template)
-        for literal, following in zip(aside, rest, strict=True):
-            ids += self._encode(literal, split_special_tokens=True) + self._encode(following)
-        return tuple(ids)
+        """Return the prompt for the next reply."""
+        safe = [{**m, "content": self._escape(m["content"])} for m in messages]
+        if self.has_template:
+            return tuple(self._encode_escaped(self._render(self._with_instruction_kept(safe))))
+        text = "".join(_PLAIN[m["role"]].format(m["content"]) for m in safe) + "Solution:\n"
+        return tuple(self._encode_escaped(text, add_special_tokens=True))
 
     def encode_after(self, reply: Sequence[Token], text: str) -> list[Token]:
-        """Tokens that continue `reply` with `text`."""
+        """Return the tokens that continue `reply` with `text`."""
         # Some tokenizers put a space before a text of its own; after a line break none does.
-        lead, ids = self._encode("\n"), self._encode("\n" + text, split_special_tokens=True)
-        ids = ids[len(lead) :] if ids[: len(lead)] == lead else self._encode(text)
+        text = self._escape(text)
+        lead, ids = self._encode("\n"), self._encode_escaped("\n" + text)
+        ids = ids[len(lead) :] if ids[: len(lead)] == lead else self._encode_escaped(text)
         tokens = list(reply)
         for token_id in ids:
             tokens.append(Token(token_id, self.piece(tokens, token_id), None))
         return tokens[len(reply) :]
 
     def piece(self, reply: Sequence[Token], token_id: int) -> str:
-        """The text that a token adds. It depends on the tokens just before it."""
+        """Return the text that a token adds. It depends on the tokens just before it."""
         if token_id in self.end_ids:
             return ""
         if reply and reply[-1].text and "\ufffd" not in (text := self._amid(token_id)):
@@ -71,24 +86,52 @@ class TokenizerCodec:
         return after[len(self._decode(ids[: pending - start])) :]
 
     def _text_amid(self, token_id: int) -> str:
-        """What a token adds after whole characters, which is the same whatever they are."""
+        """Return what a token adds after whole characters, which is the same whatever they are."""
         return self._decode([*self._word, token_id]).removeprefix(self._decode(self._word))
 
+    def _with_instruction_kept(self, messages: list[dict[str, str]]) -> list[dict[str, str]]:
+        """Move the system turn into a user's turn, if the template would refuse or skip it."""
+        if messages[0]["role"] != "system" or len(messages) == 1:
+            self._rendered_turns(messages)  # raises if the question is lost
+            return messages
+        with suppress(InputError):
+            if 0 in self._rendered_turns(messages):
+                return messages
+        system, *rest = messages
+        at = next((n for n in self._rendered_turns(rest) if rest[n]["role"] == "user"), -1)
+        rest[at] = {**rest[at], "content": f"{system['content']}\n\n{rest[at]['content']}"}
+        return rest
+
+    def _rendered_turns(self, messages: list[dict[str, str]]) -> list[int]:
+        """Return the indices of the messages whose content the template prints."""
+        probe = [{**m, "content": _placeholder(n)} for n, m in enumerate(messages)]
+        printed = set(_PLACEHOLDER.findall(self._render(probe)))
+        if probe[-1]["content"] not in printed:
+            raise InputError("the chat template leaves out the question")
+        return [n for n, message in enumerate(probe) if message["content"] in printed]
+
     def _render(self, messages: list[dict[str, str]]) -> str:
-        if not self.has_template:
-            return "".join(_PLAIN[m["role"]].format(m["content"]) for m in messages) + "Solution:\n"
         try:
-            return str(
-                self._tokenizer.apply_chat_template(
-                    messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
-                )
+            text: str = self._tokenizer.apply_chat_template(
+                messages,
+                chat_template=_FIXED_DATE + self._tokenizer.get_chat_template(),
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
             )
         except TemplateError as error:
-            if messages[0]["role"] != "system":
-                raise InputError(f"the chat template failed: {first_line(error)}") from error
-            system, first, *rest = messages  # some templates refuse a system turn
-            joined = f"{system['content']}\n\n{first['content']}"
-            return self._render([{**first, "content": joined}, *rest])
+            raise InputError(f"the chat template failed: {first_line(error)}") from error
+        return text
+
+    def _escape(self, text: str) -> str:
+        return self._special.sub(lambda name: self._placeholders[name[0]], text)
+
+    def _encode_escaped(self, text: str, add_special_tokens: bool = False) -> list[int]:
+        first, *rest = _PLACEHOLDER.split(text)
+        ids = self._encode(first, add_special_tokens)
+        for part in filter(None, rest):
+            ids += self._as_text.get(part) or self._encode(part)
+        return ids
 
     def _encode(self, text: str, add_special_tokens: bool = False, **options: bool) -> list[int]:
         encode = self._tokenizer.encode
@@ -98,8 +141,12 @@ class TokenizerCodec:
         return str(self._tokenizer.decode(ids, clean_up_tokenization_spaces=False))
 
 
+def _placeholder(number: int) -> str:
+    return f"{_MARK}{number}{_MARK}"
+
+
 def _run_start(reply: Sequence[Token], end: int) -> int:
-    """Where the textless tokens that lead up to `end` begin."""
+    """Return where the textless tokens that lead up to `end` begin."""
     while end and not reply[end - 1].text:
         end -= 1
     return end

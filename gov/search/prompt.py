@@ -1,5 +1,7 @@
 """The conversation that a question is put in."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal
 from unicodedata import normalize
 
@@ -11,18 +13,39 @@ from gov.validated import Validated
 
 _SHORTEST_REPLY = 16
 _LONGEST_TOKEN = 64  # in characters; anything longer than this allows is refused untokenised
+_SLICE, _TOKENS_PER_CUT = 4096, 8  # characters counted at a time; more than a cut adds
+
+
+class QuestionError(InputError):
+    """A fault in the asker's own text. The message says nothing of the prompt or the machine."""
 
 
 def check_question(question: str) -> None:
-    """What can be said before a model is loaded."""
+    """Refuse a question that no model could take."""
     if not isinstance(question, str):
-        raise InputError(f"a question must be text, not {type(question).__name__}")
+        raise QuestionError(f"a question must be text, not {type(question).__name__}")
     if not question.strip():
-        raise InputError("the question is empty")
+        raise QuestionError("the question is empty")
     try:
         question.encode()
     except UnicodeError as error:
-        raise InputError("the question is not valid UTF-8 text") from error
+        raise QuestionError("the question is not valid UTF-8 text") from error
+
+
+def check_length(turns: Sequence[str], codec: Codec) -> None:
+    """Refuse turns that are surely too long, after tokenising at most about one context of them."""
+
+    def count(text: str) -> int:
+        return len(codec.encode_chat([{"role": "user", "content": _composed(text)}]))
+
+    tokens, size = len(turns), sum(map(len, turns))
+    if tokens > codec.context or size > codec.context * _LONGEST_TOKEN:
+        raise _too_long(len(turns) > 1, codec)
+    if size > _SLICE:
+        text, overhead = "\n".join(turns), count("") + _TOKENS_PER_CUT
+        for start in range(0, len(text), _SLICE):
+            if (tokens := tokens + count(text[start : start + _SLICE]) - overhead) > codec.context:
+                raise _too_long(len(turns) > 1, codec)
 
 
 class Example(Validated):
@@ -69,16 +92,26 @@ class Prompt(Validated):
             turns += [("user", example.question), ("assistant", example.solution)]
         turns += [(turn.role, turn.content) for turn in self.history]
         turns.append(("user", question.strip().replace("\r\n", "\n")))
-        # An accent stored apart from its letter, as macOS does, would be tokens of its own.
-        return [{"role": role, "content": normalize("NFC", text)} for role, text in turns]
+        return [{"role": role, "content": _composed(text)} for role, text in turns]
 
     def encode(self, question: str, codec: Codec) -> tuple[int, ...]:
+        """Return the prompt's tokens, or refuse a question that leaves no room for a reply."""
         check_question(question)
-        messages, what = self.messages(question), "conversation" if self.history else "question"
-        too_long = f"the {what} is longer than the context of {codec.context} tokens allows"
-        if sum(len(message["content"]) for message in messages) > codec.context * _LONGEST_TOKEN:
-            raise InputError(too_long)
-        ids = codec.encode_chat(messages)
+        check_length([*(turn.content for turn in self.history), question.strip()], codec)
+        ids = codec.encode_chat(self.messages(question))
         if len(ids) + _SHORTEST_REPLY > codec.context:
-            raise InputError(f"{too_long}: with the prompt it takes {len(ids)}")
+            raise _too_long(bool(self.history), codec, f": with the prompt it takes {len(ids)}")
         return ids
+
+
+def _composed(text: str) -> str:
+    """Join accents to their letters. Stored apart, as macOS does, they are tokens of their own."""
+    # In parts, because `normalize` takes quadratic time over an unbroken run of accents.
+    return "".join(normalize("NFC", part) for part in re.findall(r"\w*\W{0,200}", text))
+
+
+def _too_long(is_conversation: bool, codec: Codec, detail: str = "") -> QuestionError:
+    what = "conversation" if is_conversation else "question"
+    return QuestionError(
+        f"the {what} is longer than the context of {codec.context} tokens allows{detail}"
+    )
