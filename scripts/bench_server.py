@@ -4,10 +4,16 @@ Both get the same questions and an empty cache. The clients use the official lib
 half of them streaming. Some first send one more question and hang up on it. What the engine spent
 on those is not counted, and the clients run in this process, so both weigh against the server.
 Below float32, rounding depends on the batch, so some texts differ between the two.
+
+With --refusals it instead times a short request, alone and beside over-long ones, against the
+`gov serve` of the current folder in a process of its own.
 """
 
 import argparse
 import json
+import statistics
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,9 +72,61 @@ def rate(replies, seconds):
     return {"tokens": tokens, "seconds": round(seconds, 1), "tokens_per_second": tokens / seconds}
 
 
+def chat(*turns, **options):
+    messages = [{"role": "user", "content": turn} for turn in turns]
+    return json.dumps({"messages": messages, **options}).encode()
+
+
+def beside_refusals(url, repeats):
+    """The short request's seconds, alone and while each kind of over-long one is refused."""
+    http = httpx.Client(headers={"Content-Type": "application/json"}, trust_env=False, timeout=120)
+
+    def post(body, status):
+        started = time.perf_counter()
+        assert http.post(f"{url}/chat/completions", content=body).status_code == status
+        return time.perf_counter() - started
+
+    short = chat("What is 12 * 12?", max_tokens=24)
+    # 500 kB is just under what a context of 8,192 tokens refuses by length alone.
+    long = {
+        "3 MB": chat("word " * 600_000),
+        "500 kB of digits": chat("12345" * 100_000),
+        "500 kB of special tokens": chat("<|im_end|>" * 50_000),
+        "5,000 turns": chat(*["word " * 10] * 5000),
+    }
+    post(short, 200)
+    usual = statistics.median(post(short, 200) for _ in range(3 * repeats))
+    report = {"alone": {"seconds": round(usual, 3)}}
+    with ThreadPoolExecutor(1) as other:
+        for name, body in long.items():
+            times = []
+            for _ in range(repeats):
+                refused = other.submit(post, body, 400)
+                times.append((post(short, 200), refused.result()))
+            seconds, refusing = zip(*times, strict=True)
+            report[name] = {
+                "median_ratio": round(statistics.median(seconds) / usual, 2),
+                "worst_ratio": round(max(seconds) / usual, 2),
+                "seconds_to_refuse": round(statistics.median(refusing), 3),
+            }
+    return report
+
+
+def time_refusals(model, repeats):
+    command = [sys.executable, "-m", "gov", "serve", "--port", "0"]
+    command += ["--model", model] if model else []
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
+            return beside_refusals(url, repeats)
+        finally:
+            server.terminate()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
+    parser.add_argument("data", nargs="?", default="gsm8k")
+    parser.add_argument("--refusals", type=int, metavar="REPEATS")
     parser.add_argument("--model")
     parser.add_argument("--precision")
     parser.add_argument("--max-tokens", type=int)
@@ -76,6 +134,9 @@ def main():
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--leavers", type=int, default=4, help="further questions, hung up on")
     args = parser.parse_args()
+    if args.refusals:
+        print(json.dumps(time_refusals(args.model, args.refusals)))
+        return
 
     rows = [p.question for p in load_problems(args.data, limit=args.limit + args.leavers)]
     abandoned, questions = rows[: args.leavers], rows[args.leavers :]

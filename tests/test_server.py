@@ -14,14 +14,17 @@ from pathlib import Path
 import httpx
 import openai
 import pytest
-from tiny import engine_for, tiny_model
+from tiny import SMALL, engine_for, tiny_model, tokenizer
 from toy import Toy, reciting, toy_reasoner
 
 from gov import InputError
 from gov.search.prompt import Prompt
 from gov.server.guards import LARGEST_BODY
 from gov.server.options import ServerOptions
+from gov.server.public import public_name
 from gov.server.serving import Server
+from gov.viewer.page import to_html
+from gov.viewer.reading import load_trace
 
 CHAT = "/v1/chat/completions"
 
@@ -97,8 +100,8 @@ def test_a_reply_is_solves_and_its_usage_is_what_the_model_made():
     backend, alone = Toy(), toy_reasoner().solve("problem 3")
     with serving(toy_reasoner(backend)) as served:
         reply = served.ask("problem 3", extra_body={"trace": True})
-        assert [model.id for model in served.client.models.list()] == [reply.model] == ["toy"]
-        assert served.client.models.retrieve("toy").owned_by == "gov"
+        assert [model.id for model in served.client.models.list()] == [reply.model] == ["gov"]
+        assert served.client.models.retrieve("gov").owned_by == "gov"
     assert (reply.choices[0].message.content, reply.gov["answer"]) == (alone.text, alone.answer)
     assert reply.choices[0].finish_reason == "stop"
     assert len(reply.gov["trace"]["nodes"]) == len(alone.nodes) > 1
@@ -153,9 +156,77 @@ def test_settings_are_the_requests_own_and_stay_under_the_caps(served):
     trace = served.ask("problem 3", extra_body=own | greedy | {"trace": True}).gov["trace"]
     alone = toy_reasoner(**own, max_tokens=1200, max_seconds=60).solve("problem 3")
     expected = alone.model_dump(mode="json")
-    assert all(trace[key] == expected[key] for key in ("config", "nodes", "rejected"))
+    assert all(trace[key] == expected[key] for key in ("nodes", "rejected"))
+    assert all(trace["config"][key] == expected["config"][key] for key in own | greedy)
     after = served.ask("problem 3", extra_body={"trace": True}).gov["trace"]["config"]
     assert (after["max_tokens"], after["selection_strategy"]) == (1000, "cluster")
+
+
+def test_a_conversation_is_gated_on_the_servers_scale(served):
+    turns = [{"role": role, "content": "problem 3"} for role in ("system", "user", "user")]
+    chatted, alone = (
+        served.ask("", messages=messages, extra_body={"trace": True}).gov["trace"]["nodes"]
+        for messages in (turns, turns[-1:])
+    )
+    assert chatted == alone
+
+
+def test_no_reply_holds_the_servers_prompt_paths_or_addresses(tmp_path):
+    backend = Toy()
+    backend.identity |= {"model": "/srv/secret", "server": "http://secret/v1", "new": "secret"}
+    prompt = {"system": "A secret.", "examples": [{"question": "secret?", "solution": "secret"}]}
+    settings = {"tokenizer": "/srv/secret", "answer_pattern": "(?:secret|is) (.+)"}
+    with serving(toy_reasoner(backend, prompt=prompt, **settings)) as served:
+        asked = [{}, {"stream": True}, {"max_depth": 99}, body("word " * 5000)]
+        replies = [served.http.post(CHAT, json=body("ab") | {"trace": True} | a) for a in asked]
+        replies += map(served.http.get, ["/v1/models", "/v1/models/other", "/health"])
+    assert [reply.status_code for reply in replies] == [200, 200, 400, 400, 200, 404, 200]
+    assert not any("secret" in f"{reply.headers} {reply.text}" for reply in replies)
+    (saved := tmp_path / "trace.json").write_text(json.dumps(replies[0].json()["gov"]["trace"]))
+    trace = load_trace(saved)
+    assert len(trace.nodes) > 1 and trace.nodes[1].text.strip() in to_html(trace)
+
+
+def test_only_a_hub_id_is_given_as_the_models_name(tmp_path, monkeypatch):
+    tokenizer()  # which puts the model in the hub's cache
+    assert public_name(SMALL) == SMALL
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / SMALL).mkdir(parents=True)
+    paths = [SMALL, str(tmp_path), "tuned/v2", "weights.gguf", "C:\\models\\a", "../a", ""]
+    assert set(map(public_name, paths)) == {"gov"}
+
+
+def test_an_error_that_was_not_written_for_clients_goes_to_the_log_alone(caplog):
+    def refuse(messages):
+        raise InputError(f"the chat template failed: {messages[0]['content']}")
+
+    backend = Toy()
+    with serving(toy_reasoner(backend)) as served:
+        backend.codec.encode_chat = refuse
+        response = served.http.post(CHAT, json=body("ab"))
+    assert response.status_code == 400
+    assert "step by step" in caplog.text and "step by step" not in response.text
+
+
+def test_a_short_request_is_answered_while_long_ones_are_being_tokenised():
+    backend, entered, release = Toy(), threading.Event(), threading.Event()
+    encode = backend.codec.encode_chat
+
+    def slow_if_long(messages):
+        if "long" in messages[-1]["content"]:
+            entered.set()
+            release.wait()
+        return encode(messages)
+
+    backend.codec.encode_chat = slow_if_long
+    with serving(toy_reasoner(backend)) as served, ThreadPoolExecutor(12) as pool:
+        refused = [pool.submit(served.ask, "long " * 20_000) for _ in range(12)]
+        try:
+            assert entered.wait(30)
+            assert served.ask("problem 3").gov["answer"]
+        finally:
+            release.set()
+        assert {reply.exception().status_code for reply in refused} == {400}
 
 
 def test_what_an_evaluation_harness_sends_leaves_the_search_working(served):

@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -13,16 +14,22 @@ from starlette.exceptions import HTTPException
 
 from gov.errors import InputError
 from gov.reasoner import Reasoner
+from gov.search.prompt import check_length
 from gov.server import guards
 from gov.server.chat import Chat
 from gov.server.desk import Desk, Ticket
 from gov.server.options import ServerOptions
+from gov.server.public import public_name
 from gov.server.refusals import Refusal
 from gov.server.replies import Reply
 
+_LONG_BODY = 2**14  # bytes
+
 
 def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI:
-    settings, served = reasoner.settings, reasoner.backend.identity["model"]
+    settings, served = reasoner.settings, public_name(reasoner.backend.identity["model"])
+    # Long requests are parsed and tokenised one at a time, and short ones never wait for them.
+    short, long = ThreadPoolExecutor(1, "gov-short"), ThreadPoolExecutor(1, "gov-long")
     places = asyncio.Semaphore(options.max_requests)
     card = {"id": served, "object": "model", "created": int(time.time()), "owned_by": "gov"}
 
@@ -35,7 +42,7 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
             guards.check_key(request.headers, options.api_key)
 
     async def place() -> AsyncIterator[threading.Event]:
-        """Held from before the body is read. However the request ends, its search ends too."""
+        """Count a request from before its body is read, and end its search when it ends."""
         if places.locked():
             full = f"the server is full, with {options.max_requests} requests: try again shortly"
             raise Refusal(429, "overloaded", full, {"Retry-After": "2"})
@@ -45,6 +52,13 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
                 yield cancel
             finally:
                 cancel.set()
+
+    def admit(body: bytearray, cancel: threading.Event) -> tuple[Chat, Ticket]:
+        chat = Chat.read(body)
+        check_length([message.content for message in chat.messages], reasoner.backend.codec)
+        ticket = Ticket(chat.question, chat.settings(settings, options.token_cap), cancel)
+        desk.submit(ticket)
+        return chat, ticket
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(no_pages)])
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(keyed)])
@@ -67,11 +81,9 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
     async def complete(
         request: Request, cancel: Annotated[threading.Event, Depends(place)]
     ) -> Response:
-        chat = Chat.read(await guards.read_body(request))
-        ticket = Ticket(chat.question, chat.settings(settings, options.token_cap), cancel)
-        desk.submit(ticket)
-        if refusal := await asyncio.wrap_future(ticket.checked):
-            raise refusal
+        body = await guards.read_body(request)
+        worker = long if len(body) > _LONG_BODY else short
+        chat, ticket = await asyncio.wrap_future(worker.submit(admit, body, cancel))
         reply = Reply(chat, served)
         if not chat.stream:
             return await _whole(request, ticket, reply)

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from gov.errors import InputError
+from gov.server.refusals import invalid
 from gov.settings import Settings
 
-# They say nothing about the reply.
+# These parameters do not affect the reply.
 _IGNORED = (
     "metadata",
     "parallel_tool_calls",
@@ -93,11 +94,11 @@ class Chat(BaseModel):
             first = error.errors(include_input=False)[0]
             place = ".".join(map(str, first["loc"]))[:80]
             if first["type"] == "extra_forbidden":
-                raise InputError(f"{place!r} is not a parameter that a request can set") from None
+                raise invalid(f"{place!r} is not a parameter that a request can set") from None
             cause = first["msg"].removeprefix("Value error, ")
-            raise InputError(f"{place}: {cause}" if place else cause) from None
+            raise invalid(f"{place}: {cause}" if place else cause) from None
         if not chat._turns or chat._turns[-1].role != "user":
-            raise InputError("the last message must be the user's")
+            raise invalid("the last message must be the user's")
         return chat
 
     @model_validator(mode="before")
@@ -118,14 +119,14 @@ class Chat(BaseModel):
 
     @property
     def question(self) -> str:
-        return self._turns[-1].content
+        return self._turns[-1].content.strip()
 
     @property
     def _turns(self) -> list[_Message]:
         return [message for message in self.messages if message.role in ("user", "assistant")]
 
     def settings(self, own: Settings, token_cap: int | None) -> Settings:
-        """The server's `own` settings with this request's, and no limit above its cap."""
+        """Return the server's `own` settings with this request's, and no limit above its cap."""
         budget, most = own.budget, token_cap or own.budget.max_tokens
         asked = _least(self.max_tokens, self.max_completion_tokens)
         sampling = self.model_dump(include={"top_p", "top_k"}, exclude_none=True)
@@ -133,6 +134,11 @@ class Chat(BaseModel):
         # greedily would only repeat the first draft.
         if self.temperature:
             sampling["temperature"] = self.temperature
+        chosen = self.model_dump(include=_SEARCH, exclude_none=True) | {"sampling": sampling}
+        try:  # against the defaults, so that the message can hold nothing of the server's
+            Settings().changed(**chosen)
+        except InputError as error:
+            raise invalid(str(error)) from None
         # The server's instruction stays: it asks for the steps and answer line that are voted on.
         system = [m.content for m in self.messages if m.role in ("system", "developer")]
         prompt = {
@@ -140,12 +146,13 @@ class Chat(BaseModel):
             "history": [turn.model_dump() for turn in self._turns[:-1]],
         }
         return own.changed(
-            **self.model_dump(include=_SEARCH, exclude_none=True),
+            **chosen,
             max_tokens=min(asked or budget.max_tokens, most),
             max_nodes=_least(self.max_nodes, budget.max_nodes),
             max_seconds=_least(self.max_seconds, budget.max_seconds),
-            sampling=sampling,
             prompt=prompt,
+            # The client's messages are input, like its question. The fitted prompt is still there.
+            calibration=own.calibration.model_dump(),
         )
 
 

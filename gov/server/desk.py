@@ -1,4 +1,4 @@
-"""Where requests meet the engine: they come from any thread, and share its batches on one."""
+"""The request queue. Any thread may add to it, and one thread runs its searches in batches."""
 
 import logging
 import threading
@@ -32,12 +32,10 @@ class Ticket:
     settings: Settings
     cancel: threading.Event
     # A refusal is a result: nobody would collect an exception meant for a client that has left.
-    checked: Future[Refusal | None] = field(default_factory=Future)
     done: Future[Solved | Refusal] = field(default_factory=Future)
 
     def __post_init__(self) -> None:
-        for future in (self.checked, self.done):  # so that no waiter can cancel them under us
-            future.set_running_or_notify_cancel()
+        self.done.set_running_or_notify_cancel()  # so that no waiter can cancel it under us
 
 
 class Desk:
@@ -45,7 +43,7 @@ class Desk:
         self._reasoner = reasoner
         reasoner.embed.load()  # or the first split would hold every client up
         self._driver = Driver(reasoner.backend, self._selector(reasoner.settings))
-        self._arrived: deque[Ticket] = deque()
+        self._arrived: deque[tuple[Ticket, Run]] = deque()
         self._bell = threading.Event()
         self._waiting: dict[Ticket, Run] = {}  # in order of arrival
         self._running: dict[Job[Trace], tuple[Ticket, Run]] = {}
@@ -54,7 +52,10 @@ class Desk:
         return {"running": len(self._running), "waiting": len(self._arrived) + len(self._waiting)}
 
     def submit(self, ticket: Ticket) -> None:
-        self._arrived.append(ticket)
+        """Queue a search. The prompt is tokenised here, so call it off the engine's thread."""
+        solver = replace(self._reasoner.solver, settings=ticket.settings)
+        run = Run(solver, ticket.question, ticket.settings.budget.ledger(ticket.cancel))
+        self._arrived.append((ticket, run))
         self._bell.set()
 
     def step(self, closing: bool = False) -> None:
@@ -63,7 +64,7 @@ class Desk:
             self._bell.wait(_IDLE_SECONDS)
         self._bell.clear()
         for _ in range(len(self._arrived)):
-            self._check(self._arrived.popleft())
+            self._waiting.update([self._arrived.popleft()])
         if closing:
             for ticket in (*self._waiting, *(ticket for ticket, _ in self._running.values())):
                 ticket.cancel.set()
@@ -81,19 +82,6 @@ class Desk:
             while self._running:
                 _, (ticket, _) = self._running.popitem()
                 ticket.done.set_result(search_failed())
-
-    def _check(self, ticket: Ticket) -> None:
-        """On this thread, because a tokenizer is not safe to share."""
-        solver = replace(self._reasoner.solver, settings=ticket.settings)
-        try:
-            run = Run(solver, ticket.question, ticket.settings.budget.ledger(ticket.cancel))
-        except Exception as error:
-            if (refusal := Refusal.of(error)).status == 500:
-                _log.exception("a prompt could not be made")
-            ticket.checked.set_result(refusal)
-        else:
-            self._waiting[ticket] = run
-            ticket.checked.set_result(None)
 
     def _start(self, ticket: Ticket) -> None:
         settings, run = ticket.settings, self._waiting[ticket]

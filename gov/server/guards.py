@@ -1,4 +1,4 @@
-"""Who may ask, and how much they may send."""
+"""Checks a request's key, origin and size."""
 
 import asyncio
 import re
@@ -24,7 +24,7 @@ def check_key(headers: Headers, key: str) -> None:
 
 
 def check_not_from_a_page(headers: Headers) -> None:
-    """Without a key, any page open in a local browser could reach the server."""
+    """Refuse web pages, any of which could otherwise reach a server that has no key."""
     if "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
         raise Refusal(403, "foreign_origin", "requests from web pages need a server with a key")
     # A page can have its own name resolve to loopback, but the browser still sends that name.
@@ -34,7 +34,7 @@ def check_not_from_a_page(headers: Headers) -> None:
 
 
 async def read_body(request: Request) -> bytearray:
-    # A form cannot send this type, and a script must first ask leave, which is never given.
+    # A form cannot send this type, and a script's CORS preflight is always refused.
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind != "application/json":
         raise Refusal(415, "not_json", "send the header Content-Type: application/json")

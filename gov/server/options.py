@@ -30,7 +30,7 @@ class ServerOptions(Validated):
 
 
 def is_loopback(host: str) -> bool:
-    """No name is looked up: its owner decides what it resolves to."""
+    """Judge by the text alone, because a name's owner decides what it resolves to."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:

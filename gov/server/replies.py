@@ -8,13 +8,14 @@ from typing import Any
 from gov.search.drafting import tokens_within
 from gov.server.chat import Chat
 from gov.server.desk import Solved
+from gov.server.public import public_trace
 
 Json = dict[str, Any]
 
 
 class Reply:
     def __init__(self, chat: Chat, model: str) -> None:
-        self._chat = chat
+        self._chat, self._model = chat, model
         self._head = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "created": int(time.time()),
@@ -31,7 +32,7 @@ class Reply:
         return self._chunk([_choice(None, delta={"role": "assistant", "content": ""})])
 
     def chunks(self, solved: Solved) -> Iterator[Json]:
-        """All at the end: any draft may yet lose the vote, and sent text cannot be taken back."""
+        """Yield the reply. None is sent earlier, because any draft may yet lose the vote."""
         content, reason, usage = self._outcome(solved)
         yield self._chunk([_choice(None, delta={"content": content})])
         yield self._chunk([_choice(reason, delta={})]) | {"gov": self._verdict(solved)}
@@ -60,7 +61,7 @@ class Reply:
     def _verdict(self, solved: Solved) -> Json:
         verdict = solved.trace.model_dump(include={"answer", "status", "stop"})
         if self._chat.trace:
-            verdict["trace"] = solved.trace.model_dump(mode="json")
+            verdict["trace"] = public_trace(solved.trace, self._model)
         return verdict
 
 
