@@ -41,7 +41,7 @@ _LARGE = (
 
 
 def with_scale(settings: Settings, backend: Backend) -> Settings:
-    """The threshold's default falls on the median draft of a few embedded problems."""
+    """Fill in missing knots, so that the default threshold is at the median built-in problem."""
     # A remote backend that was passed in ready-made is not named in the settings.
     unnamed = "server" in backend.identity and not settings.remote.base_url
     if unnamed and settings.calibration == load_settings(model=settings.model).calibration:
@@ -49,29 +49,35 @@ def with_scale(settings: Settings, backend: Backend) -> Settings:
     if settings.calibration.knots:
         return settings
     key = [settings.prompt.model_dump(), settings.calibration.estimator]
-    knots = _kept(backend, key, lambda: _measure_drafts(settings, backend))
+    knots = _cached(settings, backend, key, lambda: _measure_drafts(settings, backend))
     return settings.changed(calibration={"knots": knots})
 
 
 def with_task_scale(settings: Settings, backend: Backend) -> Settings:
-    """For `decompose`, it falls midway between attempts at small tasks and at large ones."""
+    """Fill in the knots of `decompose`, midway between attempts at small and at large tasks."""
     if settings.decompose.knots:
         return settings
     key = [ATTEMPT.model_dump(), _SMALL, _LARGE]
-    knots = _kept(backend, key, lambda: _measure_attempts(settings, backend))
+    knots = _cached(settings, backend, key, lambda: _measure_attempts(settings, backend))
     return settings.changed(decompose={"knots": knots})
 
 
-def _kept(backend: Backend, key: Sequence[object], measure: Callable[[], Knots]) -> Knots | None:
+def _cached(
+    settings: Settings, backend: Backend, key: Sequence[object], measure: Callable[[], Knots]
+) -> Knots:
+    """Return the knots that are stored under `key`, or measure and store them."""
+    # These also shape a draft. Defaults stay out of the key, so that a new option keeps old keys.
+    drafting = settings.search.model_dump(exclude_defaults=True, exclude={"confidence"})
+    key = [*key, *filter(None, [drafting, settings.tokenizer])]
     digest = hashlib.sha256(json.dumps([FORMAT, dict(backend.identity), *key]).encode())
     path = cache_folder() / "scales" / f"{digest.hexdigest()[:32]}.json"
-    try:
-        return Calibration(knots=json.loads(path.read_bytes())).knots
-    except (OSError, ValueError):
-        knots = measure()
-    # A model in memory is not known again. One on a server is, by how the server lists it.
+    with suppress(OSError, ValueError):
+        if stored := Calibration(knots=json.loads(path.read_bytes())).knots:
+            return stored
+    knots = measure()
+    # A loaded model has no revision to find it by. A served one is found by its listing.
     if backend.identity.get("revision") or backend.identity.get("listing"):
-        with suppress(InputError):  # a read-only home costs a few seconds, not the run
+        with suppress(InputError):  # a full or read-only disk costs a few seconds, not the run
             write_whole(path, json.dumps(knots).encode())
     return knots
 

@@ -1,27 +1,30 @@
 """Every setting, and the layers that they come from: profile, then config, then the caller."""
 
+import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import rtoml
 from pydantic import Field, field_validator
 
 from gov.backends.local.options import EngineOptions
 from gov.backends.remote.options import EXACT, ONLY_MODEL, RemoteOptions
 from gov.backends.sampling import Sampling
-from gov.errors import InputError
+from gov.errors import InputError, first_line
 from gov.governors.breadth import BreadthGovernor
 from gov.governors.budget import Budget
 from gov.governors.depth import DepthGovernor
 from gov.search.calibration import Calibration, Knots
 from gov.search.prompt import Prompt
-from gov.validated import Validated
+from gov.validated import Validated, shown
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 PROFILE_FORMAT = 1
 _LARGEST_FILE = 2**20
+_MOST_MARKS = 50_000  # each dot, bracket or brace can open a table, which takes 1 kB to parse
+UNFITTED = Calibration().model_dump(include={"knots", "bias", "weights"})
 Source = str | Path | Mapping[str, Any] | None
 
 
@@ -29,7 +32,7 @@ class SearchOptions(Validated):
     confidence: float = Field(default=0.85, gt=0, le=1)  # a leading answer this likely ends it
     draft_tokens: int = Field(default=512, ge=1)
     repair: bool = False
-    answer_pattern: str | None = None
+    answer_pattern: str | None = Field(default=None, max_length=10_000)
 
     @field_validator("answer_pattern")
     @classmethod
@@ -37,7 +40,7 @@ class SearchOptions(Validated):
         try:
             if pattern is not None and re.compile(pattern).groups != 1:
                 raise ValueError("answer_pattern must have exactly one group, the answer")
-        except re.error as error:
+        except (re.error, RecursionError, OverflowError) as error:
             raise ValueError(f"answer_pattern is not a regular expression: {error}") from error
         return pattern
 
@@ -56,9 +59,9 @@ class DecomposeOptions(Validated):
 
 
 class Settings(Validated):
-    model: str = Field(default=DEFAULT_MODEL, min_length=1)
+    model: str = Field(default=DEFAULT_MODEL, min_length=1, max_length=4096)
     tokenizer: str | None = Field(default=None, min_length=1)  # if not the model's own
-    seed: int = 0
+    seed: int = Field(default=0, ge=-(2**128), le=2**128)
     int8_revision: str | None = None  # the revision of `model` that passed the fidelity check
     depth: DepthGovernor = DepthGovernor()
     breadth: BreadthGovernor = BreadthGovernor()
@@ -72,7 +75,7 @@ class Settings(Validated):
     decompose: DecomposeOptions = DecomposeOptions()
 
     def flat(self) -> dict[str, Any]:
-        """As a config file has them."""
+        """Return the settings under the keys that a config file uses."""
         values = self.model_dump(exclude={"breadth": {"embedder"}})
         for name in _SECTIONS:
             values |= values.pop(name)
@@ -80,7 +83,18 @@ class Settings(Validated):
         return values | {"embedder": embedder if isinstance(embedder, str) else "custom"}
 
     def changed(self, **values: Any) -> "Settings":
-        return _from_layers(self.flat() | {"embedder": self.breadth.embedder}, values)
+        """Return a copy with `values`, which are named as in a config file.
+
+        Knots and weights are left behind when what they were fitted for changes, unless `values`
+        gives new ones. `gov.scale.with_scale` then measures the missing knots.
+        """
+        own = self.flat() | {"embedder": self.breadth.embedder}
+        new = _from_layers(own, values)
+        if (new.model, new.remote.entropy) != (self.model, self.remote.entropy):
+            own["decompose"]["knots"] = None
+        elif _conditions(new) == _conditions(self):
+            return new
+        return _from_layers(own, {"calibration": UNFITTED}, values)
 
 
 # Users write these sections' fields at the top level. The other sections are tables.
@@ -99,7 +113,7 @@ _KEYS = sorted(_HOMES.keys() | Settings.model_fields.keys() - _SECTIONS.keys())
 def load_settings(config: Source = None, profile: Source = None, **given: Any) -> Settings:
     """`config` is a preset's name, a TOML file or a mapping. A `given` None is not given."""
     given = {key: value for key, value in given.items() if value is not None}
-    if isinstance(config, str) and not Path(config).is_file() and not Path(config).suffix:
+    if isinstance(config, str) and not (os.path.isfile(config) or Path(config).suffix):  # noqa: PTH113
         config = read_preset(config)
     own, fitted = _read(config), _read(profile)
     if isinstance(profile, str | Path) and not fitted:
@@ -111,23 +125,74 @@ def load_settings(config: Source = None, profile: Source = None, **given: Any) -
     remote = named.get("base_url") is not None
     model = named.get("model", ONLY_MODEL if remote else DEFAULT_MODEL)
     if fitted.get("model", model) != model:
-        raise InputError(f"the profile was made for {fitted['model']}, not for {model}")
+        raise InputError(f"the profile was made for {fitted['model']!s:.200}, not for {model}")
     shipped = _shipped_profile(model)
     if remote:
         shipped.pop("calibration", None)
-    settings = _from_layers({"model": model}, shipped, fitted, own, given)
+    layers = {"shipped": {"model": model} | shipped, "profile": fitted, "config": own}
+    settings = _without_stale_calibrations(layers, given)
     for entropy in fitted_on:
         if entropy not in (None, settings.remote.entropy):
             raise InputError(
-                f"the profile was fitted on other entropy ({entropy}) than this run's "
+                f"the profile was fitted on other entropy ({entropy!s:.60}) than this run's "
                 f"({settings.remote.entropy}): run gov calibrate with the same backend"
             )
     return settings
 
 
+def _conditions(settings: Settings) -> dict[str, Any]:
+    """Return what a calibration's knots and weights depend on, besides the kind of entropy.
+
+    Sampling is not among them: knots come from greedy drafts, and signals from the raw logits.
+    """
+    return {
+        "model": settings.model,
+        "tokenizer": settings.tokenizer or settings.model,
+        "prompt": settings.prompt,
+        "estimator": settings.calibration.estimator,
+    }
+
+
+def _without_stale_calibrations(
+    layers: Mapping[str, Mapping[str, Any]], given: Mapping[str, Any]
+) -> Settings:
+    """Merge the layers, leaving out each calibration whose conditions a later layer changed.
+
+    Raises InputError if the user named that calibration and did not replace it.
+    """
+    stack = [*layers.values(), given]
+    wanted = _conditions(_from_layers(*stack))
+    for at, (role, layer) in enumerate(layers.items()):
+        if not (table := _calibration_table(layer)):
+            continue
+        keys = {*wanted, "calibration"}
+        below = ({key: each[key] for key in keys & each.keys()} for each in stack[: at + 1])
+        fitted_for = _conditions(_from_layers(*below))
+        # A config is trusted on what it does not state. A profile that names no prompt or
+        # estimator was fitted for the model's usual ones.
+        implied = {"shipped": wanted, "profile": ("prompt", "estimator"), "config": ()}[role]
+        stated = {*implied, *layer, *table}
+        if other := [
+            name for name in wanted if name in stated and wanted[name] != fitted_for[name]
+        ]:
+            replaced = {key for later in stack[at + 1 :] for key in _calibration_table(later)}
+            if role != "shipped" and any(table.get(key) for key in {"knots", "weights"} - replaced):
+                raise InputError(
+                    f"the {role}'s calibration was fitted for another {other[0]}: "
+                    f"keep its {other[0]}, or run gov calibrate with the new one"
+                )
+            stack[at] = {**layer, "calibration": table | UNFITTED}
+    return _from_layers(*stack)
+
+
+def _calibration_table(layer: Mapping[str, Any]) -> dict[str, Any]:
+    table = layer.get("calibration")
+    return dict(table) if isinstance(table, Mapping | Calibration) else {}
+
+
 def read_preset(name: str) -> dict[str, Any]:
     if name not in (presets := _shipped("configs")):
-        raise InputError(f"no preset {name!r}; presets: {', '.join(sorted(presets))}")
+        raise InputError(f"no preset {shown(name)}; presets: {', '.join(sorted(presets))}")
     return _read(presets[name])
 
 
@@ -143,21 +208,29 @@ def _shipped(kind: str) -> dict[str, Path]:
     return {file.stem: file for file in folder.glob("*.toml")}
 
 
+def read_toml(path: str | Path) -> dict[str, Any]:
+    """Parse a settings file in bounded time and memory, or raise InputError."""
+    try:
+        with Path(path).open("rb") as file:
+            raw = file.read(_LARGEST_FILE + 1)
+        if len(raw) > _LARGEST_FILE or sum(map(raw.count, b".[{")) > _MOST_MARKS:
+            raise InputError(
+                f"{path} is over the limit for settings: 1 MB, {_MOST_MARKS:,} dots and brackets"
+            )
+        # tomllib has no limit on nesting, and needs quadratic memory for a dotted key.
+        return rtoml.loads(raw.decode("utf-8-sig").replace("\r\n", "\n"))
+    except OSError as error:
+        raise InputError(f"cannot read {path!s:.300}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8: save it as UTF-8") from error
+    except rtoml.TomlParsingError as error:
+        raise InputError(f"{path} is not valid TOML: {first_line(error):.200}") from error
+
+
 def _read(source: Source) -> dict[str, Any]:
-    if isinstance(source, str | Path):
-        try:
-            if Path(source).stat().st_size > _LARGEST_FILE:
-                raise InputError(f"{source} is over the limit of 1 MB for settings")
-            source = tomllib.loads(Path(source).read_text("utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"cannot read {source}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"{source} is not UTF-8: save it as UTF-8") from error
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{source} is not valid TOML: {error}") from error
-    values = dict(source or {})
+    values = read_toml(source) if isinstance(source, str | Path) else dict(source or {})
     if (found := values.pop("format", PROFILE_FORMAT)) != PROFILE_FORMAT:
-        raise InputError(f"this gov reads settings of format {PROFILE_FORMAT}, not {found!r}")
+        raise InputError(f"this gov reads settings of format {PROFILE_FORMAT}, not {shown(found)}")
     values.pop("measured", None)  # a profile's account of how it was made
     return values
 
@@ -175,7 +248,7 @@ def _from_layers(*layers: Mapping[str, Any]) -> Settings:
         if key in _HOMES:
             values.setdefault(_HOMES[key], {})[key] = value
         elif key not in _KEYS:
-            raise InputError(f"unknown setting {key!r}; known: {', '.join(_KEYS)}")
+            raise InputError(f"unknown setting {shown(key)}; known: {', '.join(_KEYS)}")
         elif isinstance(value, Mapping) and isinstance(values.get(key), Mapping):
             values[key] = {**values[key], **value}
         else:

@@ -3,11 +3,13 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
+import tracemalloc
 from pathlib import Path
 
 import pytest
+from commands import run_gov
 
-from gov import InputError
+from gov import InputError, Prompt
 from gov.settings import DEFAULT_MODEL, load_settings
 
 ROOT = Path(__file__).parent.parent
@@ -107,3 +109,111 @@ def test_python_started_in_a_clone_finds_the_profiles_and_presets():
         [sys.executable, "-S", "-c", program], cwd=ROOT, env=environment, capture_output=True
     )
     assert done.stdout.strip() == b"True", done.stderr
+
+
+OTHER_PROMPT = {"prompt": {"system": "Be brief."}}
+OTHER_CONDITIONS = [
+    OTHER_PROMPT,
+    {"prompt": {"examples": []}},
+    {"prompt": Prompt(history=[{"role": "user", "content": "Hello"}])},
+    {"calibration": {"estimator": "mean"}},
+]
+PROFILE = ROOT / "tests" / "fixtures" / "0.1.0" / "shipped.toml"
+
+
+def fitted(settings):
+    return settings.calibration.model_dump(exclude={"estimator"}, exclude_defaults=True)
+
+
+@pytest.mark.parametrize("other", [*OTHER_CONDITIONS, {"tokenizer": "another/model"}])
+def test_a_shipped_calibration_is_dropped_for_other_conditions(other):
+    routes = load_settings(other), load_settings(profile=other), load_settings(**other)
+    assert [fitted(each) for each in (*routes, load_settings().changed(**other))] == [{}] * 4
+
+
+@pytest.mark.parametrize("other", [{"model": "other"}, {"base_url": "http://127.0.0.1:1/v1"}])
+def test_no_knots_follow_a_change_of_model_or_entropy(other):
+    settings = load_settings(decompose={"knots": (1, 2, 3)}).changed(**other)
+    assert (fitted(settings), settings.decompose.knots) == ({}, None)
+
+
+@pytest.mark.parametrize("other", OTHER_CONDITIONS)
+def test_a_named_calibration_is_refused_for_other_conditions(other):
+    for route in (
+        {"profile": PROFILE, "config": other},
+        {"profile": PROFILE, **other},
+        {"config": PROFILE, **other},
+        {"profile": PROFILE.with_name("minimal.toml"), **other},
+    ):
+        with pytest.raises(InputError, match=r"fitted for another (prompt|estimator)"):
+            load_settings(**route)
+
+
+def test_a_profile_given_as_a_config_is_refused_for_another_model():
+    with pytest.raises(InputError, match="fitted for another model"):
+        load_settings(PROFILE, model="other")
+
+
+def test_a_calibration_stays_while_its_conditions_do():
+    usual = load_settings()
+    same = {"prompt": usual.prompt.model_dump(), "sampling": {"temperature": 1}, "repair": True}
+    assert load_settings(same).calibration == usual.changed(**same).calibration == usual.calibration
+
+
+def test_knots_beside_the_users_prompt_are_the_users():
+    knots = {"knots": (1, 2, 3)}
+    own = OTHER_PROMPT | {"calibration": knots}
+    for settings in (
+        load_settings(own),
+        load_settings(profile=own),
+        load_settings({"calibration": knots}, **OTHER_PROMPT),
+        load_settings(profile=PROFILE, **OTHER_PROMPT, calibration=knots | {"weights": {}}),
+        load_settings().changed(**own),
+    ):
+        assert fitted(settings) == knots
+
+
+HOSTILE = {
+    "arrays": "seed = " + "[" * 40_000,
+    "inline tables": "prompt = " + "{a=" * 40_000,
+    "dotted key": "a" + ".a" * 20_000 + " = 1",
+    "dotted inline key": "prompt = {a" + ".a" * 20_000 + " = 1}",
+    "header": "[a" + ".a" * 20_000 + "]",
+    "many tables": "".join(f"k{n}{'.a' * 70} = 1\n" for n in range(6000)),
+    "long key": "k" * 40_000 + " = 1",
+    "long value": f"device = '{'x' * 40_000}'",
+    "seed": "seed = " + "9" * 400,
+    "quoted seed": f"seed = '{'9' * 400}'",
+    "hexadecimal": "format = 0x" + "f" * 9000,
+    "tokens": f"max_tokens = {10**30}",
+    "nested pattern": f"answer_pattern = '{'(' * 4000}'",
+    "repeated pattern": f"answer_pattern = '(a{{{10**30}}})'",
+    "calibration": "calibration = 5",
+}
+
+
+@pytest.mark.parametrize("role", ["config", "profile"])
+@pytest.mark.parametrize("text", HOSTILE.values(), ids=HOSTILE)
+def test_a_hostile_file_gets_one_short_line_in_little_memory(tmp_path, text, role):
+    (path := tmp_path / "bad.toml").write_text(text)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError) as raised:
+            load_settings(**{role: path})
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+    assert "\n" not in str(raised.value) and len(str(raised.value)) < 800
+
+
+@pytest.mark.parametrize("name", ["seed", "max_nodes", "max_depth", "max_seconds", "pool_tokens"])
+def test_a_huge_keyword_is_refused(name):
+    for value in (10**400, -(10**5000)):
+        with pytest.raises(InputError, match=name):
+            load_settings(**{name: value})
+
+
+@pytest.mark.parametrize("flag", ["--seed", "--max-tokens", "--limit", "--skip", "--shuffles"])
+def test_a_huge_flag_gets_one_line(capsys, flag):
+    code, _, err = run_gov(capsys, "eval", flag, "9" * 400)
+    assert (code, err.count("\n"), len(err) < 200) == (2, 1, True)

@@ -44,7 +44,7 @@ def test_a_format_1_trace_opens_in_every_form(view, tmp_path):
     assert out.startswith("Add some numbers up\n\nAnswer: ")
     assert view("-", stdin=traces.SAVED.read_bytes())[1] == out
     assert view("trace.json", "--mermaid")[1] == to_mermaid(load_trace(traces.SAVED))
-    (tmp_path / "page.html").write_text("an older page")
+    (tmp_path / "page.html").write_text(to_html(traces.small()), "utf-8")
     assert view("trace.json", "--html", "page.html") == (0, "", "Wrote page.html\n")
     page = to_html(load_trace(traces.SAVED))
     assert (tmp_path / "page.html").read_text("utf-8") == page

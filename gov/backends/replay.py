@@ -4,6 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ CREATE INDEX IF NOT EXISTS replies_by_key ON replies (key);
 
 
 class Replay:
-    """A backend in front of another.
+    """A backend that serves stored replies, and passes the other requests to `inner`.
 
     The next token depends only on the model, the prompt, the reply so far, the sampling and the
     seed. So a stored reply serves any request that runs along it, wherever that starts or stops.
@@ -36,6 +37,7 @@ class Replay:
         self._inner, self._read = inner, read and self.identity.get("lookahead", "1") == "1"
         self._ready: list[Generation] = []
         self._live: dict[int, tuple[Generation, Generation]] = {}  # ours and the inner one
+        self._path, self._failure = path, ""
         # Nothing tells one model in memory, or on a server, from another: its store is temporary.
         name = path if self.identity.get("revision") else ""
         try:
@@ -53,6 +55,9 @@ class Replay:
         self._inner.forget()
 
     def close(self) -> None:
+        """Cancel what an interrupted run left in `inner`, which outlives this store."""
+        for ours, _ in list(self._live.values()):
+            self.cancel(ours)
         self._store.close()
 
     @property
@@ -66,7 +71,8 @@ class Replay:
     def submit(self, request: Request) -> Generation:
         generation = Generation(request)
         if self._read:
-            self._replay(generation)
+            with self._deferring_failure():
+                self._replay(generation)
         self.replayed_tokens += generation.cost
         if generation.stop:
             self._ready.append(generation)
@@ -79,6 +85,8 @@ class Replay:
         return generation
 
     def step(self) -> list[Generation]:
+        if self._failure:
+            raise InputError(f"cannot keep generations in {self._path}: {self._failure}")
         if self._ready:
             ready, self._ready = self._ready, []
             return ready
@@ -90,6 +98,14 @@ class Replay:
             if ours is generation:
                 self._inner.cancel(inner)
                 self._finish(inner)
+
+    @contextmanager
+    def _deferring_failure(self) -> Iterator[None]:
+        """Keep a failure of the store for the next step, so that no reply is left half handled."""
+        try:
+            yield
+        except sqlite3.Error as error:
+            self._failure = str(error)
 
     def _key(self, request: Request) -> bytes:
         drawn = (
@@ -123,9 +139,8 @@ class Replay:
                 json.dumps([token.text for token in new]),
                 np.array(sources, np.float32).tobytes(),
             )
-            self._store.execute(
-                "INSERT INTO replies (key, ids, texts, sources) VALUES (?, ?, ?, ?)", row
-            )
+            with self._deferring_failure():
+                self._store.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row)
         return ours
 
 

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import cast
 
 import typer
@@ -35,11 +36,20 @@ def main() -> None:
     # A pipe's own encoding, on Windows above all, cannot hold a tree's lines or a model's text.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
-        sys.exit(app(prog_name="gov", standalone_mode=False))
-    except (InputError, typer.TyperException) as error:
+        status = app(prog_name="gov", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        status = 1
+    except (InputError, OSError, typer.TyperException) as error:
         from gov.cli.terminal import printable
 
         message = error.format_message() if hasattr(error, "format_message") else str(error)
         lines = message if not sys.argv[1:] else f"gov: {' '.join(printable(message).split())}"
-        print(lines, file=sys.stderr)
-        sys.exit(2)
+        with suppress(OSError):
+            print(lines, file=sys.stderr)
+        status = 2
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try the unwritten output again at exit, and print a traceback
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -2,10 +2,13 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+
+from gov.errors import InputError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 
@@ -43,6 +46,9 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
+        for name in values.keys() - _SHARED.keys():  # the settings check their own ranges
+            if isinstance(values[name], int) and abs(values[name]) > sys.maxsize // 2:
+                raise InputError(f"--{name.replace('_', '-')} is far too large")
         command(**{k: v for k, v in values.items() if v is not None or k not in _SHARED})
 
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]

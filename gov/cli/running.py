@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gov.cli.view import page_target, save_page
+from gov.cli.view import check_page_path, save_page
 from gov.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def run(
     check_question(text)
     to_stdout = str(html) == "-"
     if html and not to_stdout:
-        page_target(html)
+        check_page_path(html)
     chosen = load_settings(**settings)
     if err.is_terminal and not chosen.remote.base_url:
         name = one_line(chosen.model)

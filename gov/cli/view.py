@@ -1,7 +1,7 @@
 """`gov view`"""
 
-import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +9,10 @@ from typing import Annotated
 import typer
 
 from gov.errors import InputError
+from gov.files import check_replaceable, head, write_whole
+
+# How every page has begun, since the first release.
+_PAGE = re.compile(rb"<!doctype html>.*require-trusted-types-for.* \xc2\xb7 gov</title>", re.DOTALL)
 
 
 def view(
@@ -56,28 +60,15 @@ def view(
 
 def save_page(path: Path, page: str) -> None:
     from gov.cli.terminal import err, printable
-    from gov.files import write_whole
 
     if str(path) == "-":
         sys.stdout.buffer.write(page.encode())
     else:
-        write_whole(page_target(path), page.encode())
+        check_page_path(path)
+        write_whole(path, page.encode())
         err.print(f"Wrote {printable(str(path))}", soft_wrap=True)
 
 
-def page_target(path: Path) -> Path:
-    """Where `path` leads. Never to JSON: that guards a trace under any name, and any results."""
-    target = Path(os.path.realpath(path))
-    try:
-        if not (path.exists() or target.exists()):
-            return target
-        if not target.is_file():
-            raise InputError(f"cannot write {path}: it is not a plain file")
-        with target.open("rb") as file:
-            head = file.read(4096)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    start = head.decode(json.detect_encoding(head), "ignore").lstrip()
-    if start.startswith("{") or (len(head) == 4096 and not start):
-        raise InputError(f"{path} holds a trace or other JSON: give the page another name")
-    return target
+def check_page_path(path: Path) -> None:
+    """Raise InputError if a page at `path` would replace anything but an earlier page."""
+    check_replaceable(path, "page", lambda file: bool(_PAGE.match(head(file))))

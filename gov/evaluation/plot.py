@@ -8,12 +8,14 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
+from gov.evaluation.results import PLOT_MARK
+
 _AXES = {"tokens_per_problem": "generated tokens a problem", "seconds": "seconds a problem"}
 _MARKERS = "os^Dv<>PX*"
 
 
 def plot(report: Mapping[str, Any]) -> bytes:
-    """A PNG. Replayed runs have no seconds, and that panel is left out when none has."""
+    """Return a PNG. The panel for seconds is left out when every method was replayed."""
     families = defaultdict(list)
     for label, method in report["methods"].items():
         families[label.partition(":")[0]].append(method)
@@ -47,5 +49,5 @@ def plot(report: Mapping[str, Any]) -> bytes:
     title = f"{report['run']['backend']['model']} on {report['run']['data']}, {count} problems"
     figure.suptitle(title, fontsize=10, parse_math=False)
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120, metadata={"Software": None})
+    figure.savefig(image, format="png", dpi=120, metadata={"Software": PLOT_MARK})
     return image.getvalue()

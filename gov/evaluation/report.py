@@ -11,7 +11,7 @@ import numpy as np
 
 from gov.errors import how_to_install
 from gov.evaluation import statistics
-from gov.evaluation.results import Result
+from gov.evaluation.results import Result, check_folder
 from gov.evaluation.statistics import Curve, Estimate, Ratio
 from gov.files import write_whole
 
@@ -60,6 +60,7 @@ def build_report(
 
 
 def save_report(report: dict[str, Any], folder: Path) -> None:
+    check_folder(folder)  # again, because a run can take hours
     if importlib.util.find_spec("matplotlib"):
         from gov.evaluation.plot import plot
 

@@ -1,4 +1,4 @@
-"""Has a method attempt the problems that a folder lacks, and records each as it finishes."""
+"""Runs a method on the problems that a folder lacks, and records each as it finishes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from gov.errors import InputError
 from gov.evaluation.attempts import Shuffling
 from gov.evaluation.engines import Engines
 from gov.evaluation.methods import Method
-from gov.evaluation.results import Result, Results, fingerprint
+from gov.evaluation.results import Result, Results, check_trace_path, fingerprint
 from gov.evaluation.station import Assignment
 
 
@@ -27,11 +27,13 @@ class Resumer(NamedTuple):
     shuffling: Shuffling
 
     def run(self, method: Method) -> Iterator[Progress]:
-        """A problem that failed, as in a server's outage, is attempted again."""
+        """Yield the progress after each problem. One that failed earlier is attempted again."""
         scores = {row.problem: row.correct for row in self._earlier(method) if not row.error}
         blind = method.name == "random-gate"
         rates = _gate_rates(self._earlier(method.governed_twin)) if blind else None
         missing = [problem for problem in self.problems if problem.id not in scores]
+        for problem in missing:
+            check_trace_path(Result.of(method.label, problem, {}).trace_path(self.results.folder))
         right, total = sum(scores.values()), len(self.problems)
         yield Progress(method.label, len(scores), total, right / max(len(scores), 1))
         outcomes = self.engines.attempt(Assignment(method, self.shuffling, rates), missing)

@@ -1,10 +1,12 @@
 """One engine at work on an evaluation's problems, in this process or in a Ray worker."""
 
+import secrets
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock
@@ -13,15 +15,16 @@ from gov.backends.replay import Replay
 from gov.data import Problem
 from gov.evaluation import ablations
 from gov.evaluation.attempts import Attempt, Attempts, Shuffling
+from gov.evaluation.digests import digest
 from gov.evaluation.methods import DECOMPOSING, VOTING, Method
-from gov.evaluation.results import Outcome, Result
+from gov.evaluation.results import NONCE, Outcome, Result
 from gov.files import cache_folder
 from gov.reasoner import Reasoner
 from gov.search.driver import Driver, Job
 
 
 class Assignment(NamedTuple):
-    """All that decides how a problem is attempted, besides the reasoner."""
+    """A method with its options: what a worker needs, besides its reasoner, to run a problem."""
 
     method: Method
     shuffling: Shuffling
@@ -41,14 +44,30 @@ class Station:
         self._reasoner, self._backend = reasoner, backend
 
     def describe(self) -> dict[str, Any]:
-        """What a resumed run must have in common with its start."""
-        solver = self._reasoner.solver
-        functions = [solver.extract, solver.value, *solver.checks]
+        """Return what a resumed run must have in common with its start."""
+        solver, identity = self._reasoner.solver, self._backend.identity
+        settings, codec = self._reasoner.settings, self._backend.codec
+        embedder = settings.breadth.embedder
+        if isinstance(embedder, str) and Path(embedder).is_dir():
+            from gov.backends.hub import revision
+
+            embedder = revision(embedder, Path(embedder))
+        digests = {
+            "extract": digest(solver.extract),
+            "value": digest(solver.value),
+            "checks": digest(list(solver.checks)),
+            "embedder": digest(embedder),
+            "tokenizer": digest([codec.encode_chat(settings.prompt.messages("?")), codec.end_ids]),
+        }
+        if "device" in identity and not identity["revision"]:
+            digests["model"] = None  # a local model that came loaded, with any weights
         return {
-            "backend": dict(self._backend.identity),
-            "settings": self._reasoner.settings.flat(),
-            "functions": [getattr(f, "__qualname__", type(f).__name__) for f in functions if f],
             "versions": {name: version(name) for name in ("gov", "torch", "transformers")},
+            "backend": dict(identity),
+            "settings": settings.flat(),
+            "digests": digests,
+            # A run that cannot be recognised again gets a default folder of its own.
+            NONCE: None if all(digests.values()) else secrets.token_hex(8),
         }
 
     def begin(self, assignment: Assignment) -> "Shift":
@@ -65,7 +84,7 @@ class Station:
 
 
 class Shift:
-    """One method's problems in shared batches."""
+    """Runs one method's problems in shared batches, and meters each."""
 
     def __init__(self, assignment: Assignment, reasoner: Reasoner, backend: Replay) -> None:
         self.assignment, self._backend = assignment, backend
