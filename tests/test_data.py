@@ -128,9 +128,9 @@ def test_decimal_commas(write, written, answer):
         ("jsonl", '{"question": "q", "answer": 1}\n\n{"question"', "line 3: broken JSON"),
         ("jsonl", '{"question": "q", "answer": NaN}', "is blank"),
         ("jsonl", [{"question": "q", "answer": [1, 2]}], "one text or number"),
-        ("json", '[\n{"question": "q", "answer": 1},\n7]', "line 3: a row must be"),
+        ("json", '[\n{"question": "q", "answer": 1},\n7]', "row 2: a row must be"),
         ("json", '[\n{"question": "q", "answer": 1}', "line 2: broken JSON"),
-        ("json", '{"rows": [\n\n{"question": ""}]}', "line 3"),
+        ("json", '{"rows": [\n\n{"question": "", "answer": 1}]}', "row 1: the question"),
         ("json", json.dumps({"train": RECORDS, "test": RECORDS}), "'train' and 'test'"),
         ("xlsx", "PK", "unknown kind of file"),
     ],
@@ -173,7 +173,7 @@ def test_named_and_optional_columns(write):
     "cells",
     [
         {"options": ["A)red", "B)green", "C)blue"], "correct": "B"},
-        {"choices": COLOURS, "answer": 1},
+        {"choice0": "red", "choice1": "green", "choice2": "blue", "answer": 1},
         {"choices": COLOURS, "answer": "Green"},
         {"choices": str(COLOURS), "answer": "(b) green"},
         {"choices": "red | green | blue", "answer": "b"},
@@ -253,6 +253,8 @@ def test_import_is_light():
         ("bbh/navigate.json", 250, r"Yes|No"),
         ("aqua/test.json", 254, r"\([A-E]\)"),
         ("game24/24.csv", 1362, r"24"),
+        ("triviaqa/sample.jsonl", 500, r".+"),
+        ("hotpotqa/sample.jsonl", 500, r".+"),
     ],
 )
 def test_published_files(name, count, answer):

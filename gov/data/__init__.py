@@ -1,6 +1,15 @@
 """Problems from a benchmark, a user's file or the embedded set, and other tools' outputs."""
 
+from gov.data.layout import Columns
 from gov.data.outputs import Output, load_outputs
-from gov.data.problems import Problem, load_problems
+from gov.data.problems import Dataset, Problem, load_dataset, load_problems
 
-__all__ = ["Output", "Problem", "load_outputs", "load_problems"]
+__all__ = [
+    "Columns",
+    "Dataset",
+    "Output",
+    "Problem",
+    "load_dataset",
+    "load_outputs",
+    "load_problems",
+]

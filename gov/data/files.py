@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-from gov.data.json_rows import document_rows, line_rows
+from gov.data.json_rows import json_rows, line_rows
 from gov.data.row import Names, Row
 from gov.data.table_rows import table_rows
 from gov.errors import InputError, first_line, require
@@ -16,7 +16,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet")
 
 
 def file_rows(path: Path, wanted: Sequence[Names]) -> Generator[Row, None, None]:
-    """The file's rows. `wanted` tells a header from a title, and a row from a wrapper."""
+    """Yield the file's rows. A header or a JSON row is known by having a `wanted` column."""
     suffix = path.suffix.lower()
     try:
         size = path.stat().st_size
@@ -33,14 +33,16 @@ def file_rows(path: Path, wanted: Sequence[Names]) -> Generator[Row, None, None]
                     raise InputError(
                         f"{path} is over {MAX_JSON_BYTES:,} bytes; save it as JSON Lines (.jsonl)"
                     )
-                yield from document_rows(path, _checked(path, file.read()), wanted)
+                yield from json_rows(path, _checked(path, file.read()), wanted)
             elif suffix in (".jsonl", ".ndjson"):
-                yield from line_rows(path, _lines(path, file))
+                yield from line_rows(path, _lines(path, file), wanted)
             else:
                 yield from table_rows(path, _lines(path, file), wanted)
     except UnicodeDecodeError:
         advice = 'save it as UTF-8 (in Excel, "CSV UTF-8")'
         raise InputError(f"{path} is not UTF-8 text; {advice}") from None
+    except RecursionError:
+        raise InputError(f"{path}: broken JSON (the nesting is too deep)") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or first_line(error)}") from error
 

@@ -1,112 +1,92 @@
-"""Rows from JSON Lines and from JSON documents, each with the line that it starts on."""
+"""Rows from JSON Lines and from JSON documents, however deeply the questions are grouped."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
+from gov.data.names import WRAPPER, is_passage
 from gov.data.row import Names, Row, count_known, quote
 from gov.errors import InputError
 
 # Decimal keeps every digit that was written; strict=False admits a raw tab inside a string.
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
-_TOKEN = re.compile(r"[^ \t\r\n]|\Z")
+_VISIBLE = re.compile(r"\S")
 
 
-def line_rows(path: Path, lines: Iterable[str]) -> Iterator[Row]:
+def line_rows(path: Path, lines: Iterable[str], wanted: Sequence[Names]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         if line.strip() in ("[", "{"):
             raise InputError(
                 f"{path}, line {number}: JSON Lines has one object a line; "
                 "if this is a JSON document, name it .json"
             )
-        yield from _Text(path, line.strip(), number).rows()
+        yield from json_rows(path, line.rstrip(), wanted, number)
 
 
-def document_rows(path: Path, text: str, wanted: Sequence[Names]) -> Iterator[Row]:
-    """An array of rows, an object that wraps one, or rows one after another."""
-    document = _Text(path, text)
-    key = _wrapper_key(_Text(path, text), wanted)
-    if key is None:
-        return document.rows()
-    document.enter(key)
-    return document.array()
-
-
-def _wrapper_key(document: "_Text", wanted: Sequence[Names]) -> str | None:
-    if document.peek() != "{":
-        return None
-    value = document.value()
-    if document.peek() or not isinstance(value, dict) or count_known(value, wanted):
-        return None
-    keys = [str(k) for k, v in value.items() if v and isinstance(v, list) and type(v[0]) is dict]
-    if len(keys) > 1:
-        lists = " and ".join(map(quote, keys[:5]))
-        raise InputError(f"{document.path}: cannot choose between the lists {lists}; keep only one")
-    return keys[0] if keys else None
-
-
-class _Text:
-    """Decodes one row at a time, so that rows know their line and reading can stop early."""
-
-    def __init__(self, path: Path, text: str, line: int = 1) -> None:
-        self.path, self.text, self.line, self.at = path, text, line, 0
-
-    def rows(self) -> Iterator[Row]:
-        while token := self.peek():
-            yield from self.array() if token == "[" else [self._row()]
-
-    def array(self) -> Iterator[Row]:
-        self._take("[")
-        while not self._take("]"):
-            yield self._row()
-            if not self._take(",") and self.peek() != "]":
-                raise self._broken("expected ',' or ']'")
-
-    def enter(self, key: str) -> None:
-        """Move to this key's value, in an object that is known to be valid."""
-        self._take("{")
-        while self.value() != key:
-            self._take(":")
-            self.value()
-            self._take(",")
-        self._take(":")
-
-    def peek(self) -> str:
-        """Move past white space. Returns the next character, or nothing at the end."""
-        token = _TOKEN.search(self.text, self.at)
-        self._move(token.start() if token else len(self.text))
-        return self.text[self.at : self.at + 1]
-
-    def value(self) -> object:
-        self.peek()
+def json_rows(path: Path, text: str, wanted: Sequence[Names], line: int = 0) -> Iterator[Row]:
+    """Yield the rows of each JSON value in `text`, which is one `line` or else the whole file."""
+    start = end = newlines = 0
+    while visible := _VISIBLE.search(text, end):
+        newlines += text.count("\n", start, visible.start())
+        start, where = visible.start(), f"{path}, line {line or newlines + 1}"
         try:
-            value, end = _DECODER.raw_decode(self.text, self.at)
+            value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            self._move(error.pos)
-            raise self._broken(f"{error.msg.removesuffix(' at')} at column {error.colno}") from None
-        except (ValueError, ArithmeticError, RecursionError):
-            raise self._broken("a number is too long or the nesting too deep") from None
-        self._move(end)
-        return value
+            why = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+            raise InputError(f"{path}, line {line or error.lineno}: broken JSON ({why})") from None
+        except (ValueError, ArithmeticError):
+            raise InputError(f"{where}: broken JSON (a number is too long)") from None
+        whole = not line and not _VISIBLE.search(text, end) and not text[:start].strip()
+        for number, record in enumerate(_records(value, wanted, where, whole), 1):
+            place = f"{path}, row {number}" if whole and record is not value else where
+            if not isinstance(record, dict):
+                raise InputError(f"{place}: a row must be a JSON object, not {quote(str(record))}")
+            yield Row(place, tuple(record), tuple(record.values()))
 
-    def _row(self) -> Row:
-        self.peek()
-        where = f"{self.path}, line {self.line}"
-        value = self.value()
-        if not isinstance(value, dict):
-            raise InputError(f"{where}: a row must be a JSON object, not {quote(str(value))}")
-        return Row(where, list(value), list(value.values()))
 
-    def _take(self, token: str) -> bool:
-        found = self.peek() == token
-        self.at += found
-        return found
+def _records(value: Any, wanted: Sequence[Names], where: str, whole: bool = False) -> Iterator[Any]:
+    """Yield the rows in a value. Rows in a group inherit its fields, such as their passage."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _records(item, wanted, where)
+        return
+    if not isinstance(value, dict) or _is_row(value, wanted):
+        yield value
+        return
+    groups = [key for key, cell in value.items() if _holds_rows(cell, wanted)]
+    if whole and not groups:
+        groups = [key for key, cell in value.items() if _is_table(cell)]
+    if len(lists := [key for key in groups if isinstance(value[key], list)]) > 1:
+        names = " and ".join(map(quote, lists[:5]))
+        raise InputError(f"{where}: cannot choose between the lists {names}; keep only one")
+    inner = dict.fromkeys(lists or groups)
+    shared = {
+        WRAPPER + key if whole and not is_passage(key) else key: cell
+        for key, cell in value.items()
+        if key not in inner
+    }
+    if not inner:
+        yield value
+    for record in _records([value[key] for key in inner], wanted, where):
+        if isinstance(record, dict):
+            yield {f"group.{k}" if k in record else k: v for k, v in shared.items()} | record
+        else:
+            yield record
 
-    def _move(self, to: int) -> None:
-        self.line += self.text.count("\n", self.at, to)
-        self.at = to
 
-    def _broken(self, why: str) -> InputError:
-        return InputError(f"{self.path}, line {self.line}: broken JSON ({why})")
+def _is_table(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _is_row(value: dict[str, Any], wanted: Sequence[Names]) -> bool:
+    return any(count_known([key], wanted) and not _is_table(cell) for key, cell in value.items())
+
+
+def _holds_rows(value: Any, wanted: Sequence[Names]) -> bool:
+    """Whether a question lies somewhere inside. `wanted` starts with the question's names."""
+    if isinstance(value, dict):
+        return _is_row(value, wanted[:1]) or any(_holds_rows(v, wanted) for v in value.values())
+    return _is_table(value) and _holds_rows(value[0], wanted)

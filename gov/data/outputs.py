@@ -7,20 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gov.data.files import file_rows
-from gov.data.problems import QUESTION, Problem
+from gov.data.names import QUESTION
+from gov.data.problems import Problem
 from gov.data.row import Names, Row, count_known, quote
 from gov.errors import InputError
 
-_ID: Names = [("problem_id",), ("id",)]
-_TEXT: Names = [
+_ID: Names = (("problem_id",), ("id",))
+_TEXT: Names = (
     ("output", "response", "completion", "model_output", "generation", "generated_text"),
     ("text",),
     ("prediction",),
-]
+)
 # These are synonyms, so one to a tier: a row that has two of them is not ambiguous.
-_GENERATED: Names = [("generated_tokens",), ("completion_tokens",), ("output_tokens",), ("tokens",)]
-_PROMPT: Names = [("prompt_tokens",), ("input_tokens",)]
-_SECONDS: Names = [("seconds",), ("elapsed_seconds",), ("latency_s",)]
+_GENERATED: Names = (("generated_tokens",), ("completion_tokens",), ("output_tokens",), ("tokens",))
+_PROMPT: Names = (("prompt_tokens",), ("input_tokens",))
+_SECONDS: Names = (("seconds",), ("elapsed_seconds",), ("latency_s",))
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _output(row: Row) -> Output:
     column = row.find(_TEXT)
     if column is None:
         raise row.missing("output", "name it 'output'")
-    usage = row.get(row.find([("usage",)]))
+    usage = row.get(row.find((("usage",),)))
     costs = row
     if isinstance(usage, dict):
         cells = dict(zip(row.columns, row.values, strict=True)) | usage
@@ -96,7 +97,7 @@ def _output(row: Row) -> Output:
 
 
 def _amount(row: Row, names: Names) -> float | None:
-    column = row.find([(prefix + name,) for (name,) in names for prefix in ("", "usage.")])
+    column = row.find(tuple((prefix + name,) for (name,) in names for prefix in ("", "usage.")))
     if isinstance(tokens := row.get(column), list) and names is not _SECONDS:
         return len(tokens)
     text = row.text(column)

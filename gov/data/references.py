@@ -1,10 +1,11 @@
-"""The bare reference answer in a cell."""
+"""The reference answers in a cell, and the labels that a file's references come from."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
-from gov.data.row import Row, quote
+from gov.data.row import Row, fold, quote
 from gov.text.braces import braced
 
 _LAST_LINE = re.compile(r"(?:####|\n(?:A|Answer):)[ \t]*(.*)\Z")
@@ -19,18 +20,42 @@ _MOST_LABELS = 30
 
 
 def closed_labels(answers: Iterable[str]) -> tuple[str, ...]:
-    """The distinct answers, sorted, if they are a few short texts that recur; otherwise none."""
+    """Return the distinct answers, sorted, if they are a few short texts that recur."""
     written = list(answers)
+    if not all(map(_LABEL.fullmatch, written)):
+        return ()
     counts = Counter(map(str.casefold, written))
     # The share of answers seen only once estimates the chance that the next one is new.
     if not 2 <= len(counts) <= _MOST_LABELS or 3 * list(counts.values()).count(1) > len(written):
         return ()
-    labels = {answer.casefold(): answer for answer in reversed(written)}.values()
-    return tuple(sorted(labels)) if all(map(_LABEL.fullmatch, labels)) else ()
+    return tuple(sorted({answer.casefold(): answer for answer in reversed(written)}.values()))
 
 
-def bare_answer(row: Row, text: str) -> str:
-    """A worked solution's final answer; any other text as it is written."""
+def accepted_answers(row: Row, column: str | None) -> list[str]:
+    """Return the answers that a cell accepts, without repeats, and the main one first."""
+    texts = (_bare(row, row.spell(value, column)) for value in _alternatives(row.get(column)))
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _alternatives(value: Any) -> list[Any]:
+    if isinstance(value, bool):
+        return [value, "yes" if value else "no"]
+    # A list of numbers is more likely one answer in several parts, which `spell` refuses.
+    if isinstance(value, list) and all(isinstance(item, str | dict) for item in value):
+        return [answer for item in value for answer in _alternatives(item)]
+    if not isinstance(value, dict):
+        return [value]
+    fields = {fold(key): item for key, item in value.items()}
+    if isinstance(date := fields.get("date"), dict) and isinstance(fields.get("spans"), list):
+        # DROP fills one of three fields, and all of its spans together are the answer.
+        day = " ".join(str(date[part]) for part in ("day", "month", "year") if date.get(part))
+        return [fields.get("number") or day or ", ".join(map(str, fields["spans"]))]
+    known = [fields[key] for key in ("value", "text", "aliases", "spans") if key in fields]
+    return [answer for item in known for answer in _alternatives(item)] if known else [value]
+
+
+def _bare(row: Row, text: str) -> str:
+    """Return a worked solution's final answer, and any other text as it is written."""
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise row.error(f"the answer is the spreadsheet error {text}")
     if last := _LAST_LINE.search(text):

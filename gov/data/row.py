@@ -1,4 +1,4 @@
-"""One record from any source: its cells, found by name, and the place to blame."""
+"""One record from any source, whose cells are found by column name."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ from functools import lru_cache
 from gov.errors import InputError
 
 # The names that one column may go by, in tiers: an earlier tier wins, a tie is ambiguous.
-Names = Sequence[Sequence[str]]
+Names = tuple[tuple[str, ...], ...]
 
 
 @lru_cache(maxsize=4096)
@@ -18,10 +18,15 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_\-:]+", "", name).casefold()
 
 
+@lru_cache(maxsize=64)
+def _folded(names: Names) -> frozenset[str]:
+    return frozenset(fold(name) for tier in names for name in tier)
+
+
 def count_known(columns: Collection[str], wanted: Sequence[Names]) -> int:
     """How many of the wanted columns are among these."""
     folded = {fold(column) for column in columns}
-    return sum(any(fold(name) in folded for tier in names for name in tier) for names in wanted)
+    return sum(not folded.isdisjoint(_folded(names)) for names in wanted)
 
 
 def quote(text: str) -> str:
@@ -31,6 +36,8 @@ def quote(text: str) -> str:
 
 @dataclass(frozen=True)
 class Row:
+    """A record's cells, and the file and line to name in an error."""
+
     where: str
     columns: Sequence[str]
     values: Sequence[object]
@@ -47,7 +54,7 @@ class Row:
     def find(self, names: Names, fix: str = "keep only one") -> str | None:
         """The one column that goes by these names, if there is any."""
         for tier in names:
-            known = {fold(name) for name in tier}
+            known = _folded((tier,))
             found = [column for column in self.columns if fold(column) in known]
             if len(tier) == 1 and tier[0] in found:  # spelling tells 'Answer' from 'answer'
                 found = [column for column in found if column == tier[0]]

@@ -3,25 +3,28 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from string import ascii_uppercase
 
 from gov.data.row import Names, Row, count_known
 from gov.errors import InputError
 
 _HEADER_WITHIN = 50
+_SNIFFED = 10_000
 
 
 def table_rows(path: Path, lines: Iterator[str], wanted: Sequence[Names]) -> Iterator[Row]:
     head = list(islice(lines, _HEADER_WITHIN))
     if not head:
         return
-    start, delimiter = _find_header(path, head, wanted)
+    start, delimiter, header = _find_header(path, head, wanted)
     # Strict, or an unclosed quote would swallow the rows after it.
     reader = csv.reader(
         chain(head[start:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
     )
-    header: list[str] = []
+    named = len(header)
     while True:
         where = f"{path}, line {start + reader.line_num + 1}"
         try:
@@ -46,19 +49,48 @@ def table_rows(path: Path, lines: Iterator[str], wanted: Sequence[Names]) -> Ite
             yield Row(where, header, padded, delimiter)
 
 
-def _find_header(path: Path, head: list[str], wanted: Sequence[Names]) -> tuple[int, str]:
-    """The line and delimiter that show the most wanted columns; what lies above is a title."""
+def _find_header(
+    path: Path, head: list[str], wanted: Sequence[Names]
+) -> tuple[int, str, list[str]]:
+    """Return the table's first line, its delimiter, and its column names if it has no header.
+
+    `csv.Sniffer` is misled by titles and decimal commas, so the columns' names come first.
+    """
     declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\n?', head[0], re.IGNORECASE)
     usual = ",;\t|" if path.suffix.lower() == ".csv" else "\t,;|"
-
-    def score(choice: tuple[int, str]) -> tuple[int, bool]:
-        index, delimiter = choice
-        cells = [cell.strip('" \n') for cell in head[index].split(delimiter, 1000)]
-        return count_known(cells, wanted), sum(map(bool, cells)) > 1
-
-    choices = [
-        (index, delimiter)
+    delimiters = declared[1] if declared else usual
+    lines = {
+        (index, delimiter): [name for cell in cells if (name := cell.strip('" '))]
         for index in range(bool(declared), len(head))
-        for delimiter in (declared[1] if declared else usual)
-    ]
-    return max(choices, key=score, default=(1, ","))
+        for delimiter in delimiters
+        for cells in csv.reader([head[index][:_SNIFFED]], delimiter=delimiter)
+    }
+    scores = {key: (count_known(cells, wanted), len(cells) > 1) for key, cells in lines.items()}
+    start, delimiter = max(scores, key=scores.__getitem__, default=(1, ","))
+    known = bool(scores and scores[start, delimiter][0])
+    # Commas come last, because they also occur inside numbers.
+    for candidate in sorted(delimiters, key=",".__eq__):
+        implied = _implied_header(head[bool(declared) :], candidate)
+        if implied and (not known or "A" in implied):  # an option may look like a column's name
+            return bool(declared), candidate, implied
+    if not known:
+        with suppress(csv.Error):
+            delimiter = csv.Sniffer().sniff("".join(head[start:])[:_SNIFFED], delimiters).delimiter
+    return start, delimiter, []
+
+
+def _implied_header(head: list[str], delimiter: str) -> list[str]:
+    """Return names for a table whose first line is data, and nothing for any other."""
+    try:
+        rows = list(filter(any, csv.reader(head, delimiter=delimiter)))
+    except csv.Error:
+        return []
+    width = len(rows[0]) if rows else 0
+    last = [row[-1].strip() for row in rows if len(row) == width]
+    if 4 <= width <= 28 and all(re.fullmatch("[A-Z]", cell) for cell in last):
+        return ["question", *ascii_uppercase[: width - 2], "label"]
+    if width < 2 or 2 * len(last) <= len(rows):
+        return []
+    if not (re.fullmatch(r"[-+]?\d[\d.,]*", last[0]) or last[0] in last[1:]):
+        return []
+    return ["question", "label"] if width == 2 else [f"column{n + 1}" for n in range(width)]
