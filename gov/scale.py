@@ -43,9 +43,10 @@ _LARGE = (
 def with_scale(settings: Settings, backend: Backend) -> Settings:
     """Fill in missing knots, so that the default threshold is at the median built-in problem."""
     # A remote backend that was passed in ready-made is not named in the settings.
-    unnamed = "server" in backend.identity and not settings.remote.base_url
-    if unnamed and settings.calibration == load_settings(model=settings.model).calibration:
-        settings = settings.model_copy(update={"calibration": Calibration()})
+    if "server" in backend.identity and not settings.remote.base_url:
+        same = settings.model_dump(include={"model", "tokenizer", "prompt"})
+        if settings.calibration == load_settings(**same).calibration:  # the shipped, local one
+            settings = settings.model_copy(update={"calibration": Calibration()})
     if settings.calibration.knots:
         return settings
     key = [settings.prompt.model_dump(), settings.calibration.estimator]

@@ -103,7 +103,7 @@ def _state(value: Any) -> Any:
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         data = value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
         return str(value.dtype), tuple(value.shape), hashlib.sha256(data).digest()
-    reducer = copyreg.dispatch_table.get(type(value))  # type: ignore[attr-defined]
+    reducer = copyreg.dispatch_table.get(type(value))
     state = reducer(value) if reducer else value.__reduce_ex__(5)
     if isinstance(state, str):  # a global's name: a built-in, or a wrapper such as lru_cache
         home = sys.modules.get(getattr(value, "__module__", None) or "builtins")
@@ -133,5 +133,5 @@ def _is_library(module: ModuleType | None) -> bool:
     """Whether `module` is installed code, which its version and source file identify."""
     name = getattr(module, "__name__", "__main__")
     if name != "__main__" and (source := getattr(module, "__file__", None)):
-        return any(map(Path(source).is_relative_to, _LIBRARIES))
+        return any(Path(source).is_relative_to(str(folder)) for folder in _LIBRARIES)
     return name.partition(".")[0] in sys.stdlib_module_names
