@@ -3,19 +3,26 @@
 import json as jsonlib
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gov.cli.options import Json, with_settings
 from gov.errors import InputError
 
+if TYPE_CHECKING:
+    from gov.data import Dataset
+
 _DATA = "gsm8k, svamp, math500, bbh/TASK, aqua, game24, or a JSONL, JSON, CSV, TSV or Parquet file."
 Limit = Annotated[int | None, typer.Option(help="Use at most this many problems.")]
 Skip = Annotated[int, typer.Option(help="Leave out this many first problems.")]
 QuestionColumn = Annotated[str | None, typer.Option(help="The column that holds the question.")]
 AnswerColumn = Annotated[str | None, typer.Option(help="The column that holds the reference.")]
+Template = Annotated[
+    str | None, typer.Option(help="Write each question from columns: '{passage} {question}'.")
+]
 
 
 @with_settings
@@ -53,6 +60,7 @@ def evaluate(
     ] = None,
     question_column: QuestionColumn = None,
     answer_column: AnswerColumn = None,
+    template: Template = None,
     json: Json = False,
     **settings: Any,
 ) -> None:
@@ -73,6 +81,7 @@ def evaluate(
             skip=skip,
             question_column=question_column,
             answer_column=answer_column,
+            template=template,
             sweep=sweep,
             shuffles=shuffles,
             pool=pool,
@@ -81,6 +90,7 @@ def evaluate(
             imports=named,
             workers=workers,
             ray=ray,
+            on_start=partial(_preview, settings),
             on_progress=advance,
             **settings,
         )
@@ -100,6 +110,7 @@ def calibrate(
     samples: Annotated[int, typer.Option(help="Samples a problem, besides the greedy draft.")] = 4,
     question_column: QuestionColumn = None,
     answer_column: AnswerColumn = None,
+    template: Template = None,
     json: Json = False,
     **settings: Any,
 ) -> None:
@@ -117,6 +128,8 @@ def calibrate(
             samples=samples,
             question_column=question_column,
             answer_column=answer_column,
+            template=template,
+            on_start=partial(_preview, settings),
             on_progress=advance,
             **settings,
         )
@@ -124,3 +137,11 @@ def calibrate(
         print(jsonlib.dumps(profile))
     else:
         show_profile(profile, out)
+
+
+def _preview(settings: dict[str, Any], dataset: "Dataset") -> None:
+    from gov.cli.show_data import show_first_problem
+    from gov.settings import load_settings
+
+    load_settings(**settings)  # so that a bad flag gets its one line and nothing else
+    show_first_problem(dataset)

@@ -12,6 +12,7 @@ from gov.errors import InputError
 # Holds the options' place in a template until the whole file has settled their order.
 OPTIONS_HERE = "\0options\0"
 _NAME_QUESTION = "name it with --question-column, or write a --template"
+_TOTALS = ("total", "totals", "grandtotal", "sum")
 _NAME_ANSWER = "name it with --answer-column"
 # Published layouts that do not word their question: columns, template, answer column.
 _WORDINGS = (
@@ -87,7 +88,7 @@ class Layout:
             question = row.text(self.question)
         if not question:
             raise row.error(f"the question ({self.question or 'the template'!r}) is blank")
-        if row.delimiter and question.lower() in ("total", "totals", "grand total", "sum"):
+        if row.delimiter and len(question) < 20 and fold(question) in _TOTALS:
             raise row.error(f"{quote(question)} is a totals row, not a problem; remove it")
         for column in reversed(self.passages):
             if (passage := _prose(row, row.get(column))) not in question:

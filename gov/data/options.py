@@ -112,6 +112,8 @@ def read_choice(row: Row, where: OptionColumns, answer_column: str | None) -> Ch
         return Choice(row.where, texts, texts[right[0]], {MARKED: right[0]})
     own = [str(label).upper() for label in labels]
     picks = readings(own if len(set(own)) == len(texts) else LETTERS, texts, answer)
+    if not picks and answer.endswith(".0"):  # how a data frame writes a column with gaps
+        picks = readings(LETTERS, texts, answer[:-2])
     if answer and not picks:
         raise row.error(f"the answer {quote(answer)} is not an option's letter, index or text")
     return Choice(row.where, texts, answer, picks, where.columns[0].endswith("0"))

@@ -45,7 +45,7 @@ def table_rows(path: Path, lines: Iterator[str], wanted: Sequence[Names]) -> Ite
                 f"put quotes around text that holds {delimiter!r}"
             )
         else:
-            padded = cells + [""] * (len(header) - len(cells))
+            padded = cells[: len(header)] + [""] * (len(header) - len(cells))
             yield Row(where, header, padded, delimiter)
 
 
@@ -85,12 +85,13 @@ def _implied_header(head: list[str], delimiter: str) -> list[str]:
         rows = list(filter(any, csv.reader(head, delimiter=delimiter)))
     except csv.Error:
         return []
-    width = len(rows[0]) if rows else 0
-    last = [row[-1].strip() for row in rows if len(row) == width]
+    width = max((n for n, cell in enumerate(rows[0], 1) if cell), default=0) if rows else 0
+    last = [row[width - 1].strip() for row in rows if len(row) == len(rows[0])]
     if 4 <= width <= 28 and all(re.fullmatch("[A-Z]", cell) for cell in last):
         return ["question", *ascii_uppercase[: width - 2], "label"]
     if width < 2 or 2 * len(last) <= len(rows):
         return []
-    if not (re.fullmatch(r"[-+]?\d[\d.,]*", last[0]) or last[0] in last[1:]):
+    recurs = last[0] in last[1:] and rows[0] not in rows[1:]  # a label, not a repeated header
+    if not (recurs or re.fullmatch(r"[-+]?\d[-+\d.,eE]*", last[0])):
         return []
     return ["question", "label"] if width == 2 else [f"column{n + 1}" for n in range(width)]

@@ -10,7 +10,7 @@ import tomli_w
 
 from gov.answers import equivalent
 from gov.backends.remote.options import EXACT, ONLY_MODEL
-from gov.data import Problem
+from gov.data import Columns, Dataset, Problem
 from gov.errors import InputError
 from gov.evaluation.attempts import is_right
 from gov.evaluation.fitting import Labelled, fit
@@ -18,14 +18,14 @@ from gov.evaluation.resuming import Progress
 from gov.evaluation.run import data_name, read_problems
 from gov.evaluation.samples import Samples
 from gov.evaluation.station import replaying
-from gov.files import write_whole
+from gov.files import check_replaceable, write_whole
 from gov.governors.budget import UNLIMITED
 from gov.reasoner import Reasoner
 from gov.search.drafting import Draft
 from gov.search.driver import Driver, Job
 from gov.search.needs import Search, together
 from gov.search.signals import ESTIMATORS, SIGNALS, signals
-from gov.settings import PROFILE_FORMAT
+from gov.settings import PROFILE_FORMAT, read_toml
 from gov.solving.solver import Solver
 
 FEWEST_PROBLEMS = 100
@@ -40,17 +40,20 @@ def calibrate(
     skip: int = 0,
     question_column: str | None = None,
     answer_column: str | None = None,
+    template: str | None = None,
     samples: int = 4,
     reasoner: Reasoner | None = None,
+    on_start: Callable[[Dataset], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Give the profile, which is also written to `out`. `settings` go to `Reasoner`."""
     if reasoner and settings:
         raise InputError(f"give {min(settings)} to the Reasoner, or give no reasoner")
-    if Path(out).is_dir() or (Path(out).exists() and not force):
-        raise InputError(f"{out} exists: name another file, or replace it with --force")
-    problems = read_problems(data, limit, skip, question_column, answer_column, need_answers=False)
+    _check_out(Path(out), force)
+    columns = Columns(question_column, answer_column, template)
+    dataset = read_problems(data, limit, skip, columns, need_answers=False)
+    problems = dataset.problems
     if len(problems) < FEWEST_PROBLEMS:
         raise InputError(
             f"calibration needs {FEWEST_PROBLEMS} problems or more, not {len(problems)}"
@@ -58,6 +61,8 @@ def calibrate(
     referenced = all(problem.answer is not None for problem in problems)
     if not (fewest := 0 if referenced else 2) <= samples <= 64:
         raise InputError(f"samples must be from {fewest} to 64, not {samples}")
+    if on_start:
+        on_start(dataset)
 
     reasoner = reasoner or Reasoner(**settings)
     solver, drafts, right = reasoner.solver, [], 0
@@ -88,12 +93,22 @@ def calibrate(
         "format": PROFILE_FORMAT,
         "model": identity["model"] if model == ONLY_MODEL else model,
         "entropy": identity.get("entropy", EXACT),
-        **solver.settings.model_dump(mode="json", include={"sampling", "prompt"}),
+        **solver.settings.model_dump(
+            mode="json", include={"tokenizer", "sampling", "prompt"}, exclude_none=True
+        ),
         "calibration": calibration.model_dump(mode="json"),
         "measured": measured,
     }
+    _check_out(Path(out), force)  # again, because the run can take hours
     write_whole(Path(out), tomli_w.dumps(profile, multiline_strings=True).encode())
     return profile
+
+
+def _check_out(out: Path, force: bool) -> None:
+    fitted = {"format", "calibration", "measured"}
+    check_replaceable(out, "profile", lambda file: read_toml(file).keys() >= fitted)
+    if out.exists() and not force:
+        raise InputError(f"{out} exists: name another file, or replace it with --force")
 
 
 def _label(

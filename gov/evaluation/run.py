@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gov.answers import conclusion
-from gov.data import Output, Problem, load_outputs, load_problems
+from gov.data import Columns, Dataset, Output, Problem, load_dataset, load_outputs
 from gov.errors import InputError
 from gov.evaluation.attempts import Shuffling, is_right
 from gov.evaluation.engines import Recipe, open_engines
@@ -30,6 +30,7 @@ def evaluate(
     skip: int = 0,
     question_column: str | None = None,
     answer_column: str | None = None,
+    template: str | None = None,
     sweep: bool = False,
     shuffles: int = 1,
     pool: int = 16,
@@ -39,10 +40,14 @@ def evaluate(
     workers: int | None = None,
     ray: str | None = None,
     reasoner: Reasoner | Recipe | None = None,
+    on_start: Callable[[Dataset], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Give the report, which is also saved in `out`. `settings` go to `Reasoner`.
+    """Return the report, which is also saved in `out`. `settings` go to `Reasoner`.
+
+    `template` writes each question from a file's columns, as in "{passage} {question}".
+    `on_start` receives the problems before the model loads.
 
     `workers` engines run on Ray: a private one, or the cluster at the address `ray`. There,
     `reasoner` is a function that makes one, which each worker calls.
@@ -51,11 +56,14 @@ def evaluate(
         raise InputError(f"give {min(settings)} to the Reasoner, or give no reasoner")
     if shuffles < 1 or not 1 <= pool <= 1024:
         raise InputError("shuffles must be at least 1, and pool from 1 to 1024")
-    problems = read_problems(data, limit, skip, question_column, answer_column)
+    dataset = read_problems(data, limit, skip, Columns(question_column, answer_column, template))
+    problems = dataset.problems
     base = reasoner.settings if isinstance(reasoner, Reasoner) else load_settings()
     chosen = parse_methods(methods, sweep, base)
     outputs = {name: load_outputs(path, problems) for name, path in (imports or {}).items()}
     labels = _labels(chosen, outputs, at)
+    if on_start:
+        on_start(dataset)
 
     with ExitStack() as stack:
         engines = stack.enter_context(open_engines(reasoner, settings, replay, workers, ray))
@@ -83,18 +91,19 @@ def read_problems(
     data: str | Path | Sequence[Problem] | None,
     limit: int | None,
     skip: int,
-    question_column: str | None,
-    answer_column: str | None,
+    columns: Columns,
     need_answers: bool = True,
-) -> Sequence[Problem]:
+) -> Dataset:
+    """Return the chosen problems of a file or benchmark, or of the caller's own list."""
     if isinstance(data, str | Path | None):
-        columns = {"question_column": question_column, "answer_column": answer_column}
-        return load_problems(data, limit=limit, skip=skip, need_answers=need_answers, **columns)
+        return load_dataset(data, limit, skip, columns, need_answers)
+    if columns.template is not None:
+        raise InputError("a template needs a file's columns; a Problem already has its question")
     problems = data[skip:][:limit]
     ids = {problem.id for problem in problems if re.fullmatch(r"[\w-]{1,64}", problem.id)}
     if not problems or len(ids) < len(problems):
         raise InputError("give at least one problem, each with its own id of letters and digits")
-    return problems
+    return Dataset(problems)
 
 
 def data_name(data: object) -> str:
