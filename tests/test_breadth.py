@@ -67,12 +67,20 @@ def test_hard_pairs_that_differ_stay_apart_and_most_duplicates_merge(name):
         ("Wash it. Dry it.", "Dry it. Wash it."),
         ("Solo Ana come manzanas.", "Ana solo come manzanas."),
         ("We wait and " * 200 + "then we leave", "We wait and " * 200 + "then we stay"),
+        ("The price rises by 20.", "The price rises to 20."),
+        ("Move the knight to e4.", "Move the knight to d4."),
+        ("s = 'Hello'", "s = 'hello'"),
+        ("고양이 개 쫓다", "개 고양이 쫓다"),
         ("", "?"),
     ],
     ids=lambda text: text[-30:],
 )
 def test_small_differences_count_however_alike_the_embeddings_are(a, b):
     assert not merges(a, b, embedder=all_alike)
+
+
+def test_an_equation_may_be_reworded_and_its_factors_reordered():
+    assert merges("First take 2 * 3 = 6.", "First, 3 * 2 = 6.")
 
 
 def test_claims_decide_without_the_entailment_model(judge):

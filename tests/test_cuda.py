@@ -220,18 +220,15 @@ def test_the_embedders_graph_is_used_only_if_it_gives_the_same_vectors(pooling, 
 @gpu_only
 @pytest.mark.parametrize("strategy", ["topk", "cluster"])
 def test_the_breadth_governor_keeps_the_same_survivors_as_on_the_cpu(strategy, tmp_path):
-    save_embedder(tmp_path, TOKENIZER)
+    model = save_embedder(tmp_path, TOKENIZER)  # in float32; by name, the CPU would use int8
     dice, governor = random.Random(0), BreadthGovernor(selection_strategy=strategy)
     nodes = [
         Siblings(dice.sample(STEPS, n), [dice.random() for _ in range(n)], STEPS[: n % 2])
         for n in range(1, 20)
     ]
     cpu, gpu = (
-        [
-            (chosen.kept, chosen.merged)
-            for chosen in governor.select_many(nodes, as_embedder(str(tmp_path), device))
-        ]
-        for device in ("cpu", "cuda")
+        [(chosen.kept, chosen.merged) for chosen in governor.select_many(nodes, embed)]
+        for embed in (as_embedder(model), as_embedder(str(tmp_path), "cuda"))
     )
     assert gpu == cpu
     assert strategy == "topk" or any(merged for _, merged in gpu)

@@ -55,12 +55,13 @@ def _can_judge(a: str, b: str, knows: Callable[[str], bool]) -> bool:
     uncapitalised = [word for word in left + right if word == word.lower()]
     if sum(word in unknown for word in uncapitalised) > _FOREIGN * len(uncapitalised):
         return _opening_swapped(left, right)
-    return not _exchanged(wording(a).tokens, wording(b).tokens)
+    ours, theirs = wording(a).tokens, wording(b).tokens
+    return not (_exchanged(ours, theirs) or _short_word_replaced(ours, theirs))
 
 
 def _opening_swapped(a: list[str], b: list[str]) -> bool:
     """Return whether `b` is `a` with its first two words swapped, and neither is a name."""
-    return a[2:] == b[2:] and [a[0].lower(), *a[1:2]] == [*b[1:2], b[0].lower()]
+    return a[0].istitle() and [a[0].lower(), *a[1:]] == [*b[1:2], b[0].lower(), *b[2:]]
 
 
 def _exchanged(a: Sequence[str], b: Sequence[str]) -> bool:
@@ -73,6 +74,15 @@ def _exchanged(a: Sequence[str], b: Sequence[str]) -> bool:
     a, b = (text[span[0] : span[-1] + 1] for text, span in zip((a, b), spans, strict=True))
     a, b = _without_shared_ends(a, b)
     return sorted(a) == sorted(b) and " ".join(a) not in " ".join([*b, *b])
+
+
+def _short_word_replaced(a: Sequence[str], b: Sequence[str]) -> bool:
+    """Return whether just one short word differs, as in "rises by 2" and "rises to 2".
+
+    The model takes little notice of such words. An opening word, such as "So", is left to it.
+    """
+    rests = (" ".join(rest) for rest in _without_shared_ends(a, b))
+    return a[0] == b[0] and all(rest.isalpha() and len(rest) <= 4 for rest in rests)
 
 
 def _sentences(text: str) -> list[str]:

@@ -7,13 +7,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 _SPELLINGS = str.maketrans(dict(zip('×·÷−–‘’“”"。，；：！？', "**/--'''''.,;:!?", strict=True)))
-_MARKER = re.compile(r"\A(?:[-*•] (?!\d)|\d{1,2}[.)] |step \d+[:.] )", re.IGNORECASE)
+_MARKER = re.compile(r"\A(?:[-*•] (?=[^\W\d]{2})|\d{1,2}[.)] |step \d+[:.] )", re.IGNORECASE)
 _THOUSANDS = re.compile(r"(?<![\d,.])[1-9]\d{0,2}(?:,\d{3})++(?!\d|,\d)")
 _CODE = re.compile(r"[^\W\d][(_]|[^\W\d]\.[^\W\d]{2}|[][{}`\\]|[-+*/=!]=|\n[ \t]|[<>=].{0,80}:$")
 _TOKEN = re.compile(
-    r"(?P<word>[^\W\d_]++)"
-    r"|(?P<pause>(?:[.,;:?]|(?<!\d)!)(?=['\s]|$)|(?<!\d)'|(?<=[^\W\d])-(?=[^\W\d]))"
-    r"|(?P<symbol>\d++(?:\.\d++)?|\n[ \t]++|\S)"
+    r"""(?P<literal> (?<!\w)'[^'\n]{1,200}+'(?!\w) | [^\W\d_]++(?=\d) | (?<=\d)[^\W\d_]++ )
+      | (?P<word> [^\W\d_]++ )
+      | (?P<pause> (?:[.,;:?] | (?<!\d)!)(?=['\s]|$) | (?<!\d)' | (?<=[^\W\d])-(?=[^\W\d]) )
+      | (?P<symbol> \d++(?:\.\d++)? | \n[ \t]++ | \S )""",
+    re.VERBOSE,
 )
 
 
@@ -51,10 +53,10 @@ def wording(text: str) -> Wording:
 
 
 def _is_exact(tokens: list[re.Match[str]], at: int) -> bool:
-    """Return whether a token is a number, a symbol, or a variable or unit such as x or Mb."""
+    """Return whether a token is a number, a symbol, a quotation, or a name like e4, x or Mb."""
     token, before, after = tokens[at], tokens[at - 1 : at], tokens[at + 1 : at + 2]
     if token.lastgroup != "word":
-        return token.lastgroup == "symbol"
+        return token.lastgroup != "pause"
     if len(token[0]) == 1 and any(other[0] in "+-*/^=<>()" for other in before + after):
         return True
     is_unit = len(token[0]) <= 2 and not token[0].islower()
