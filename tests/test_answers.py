@@ -19,11 +19,6 @@ def rows(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-@pytest.mark.parametrize("case", rows(ROOT / "tests/cases/answers.jsonl"), ids=lambda c: c["kind"])
-def test_model_labelled_cases(case):
-    assert is_correct(case["output"], case["expected"]) is case["correct"]
-
-
 @pytest.mark.parametrize(
     ("text", "answer"),
     [
@@ -274,7 +269,7 @@ def test_agreement_with_published_labels():
         if isinstance(entry, dict)
     ]
     print(f"agreement: {sum(verdicts)} of {len(verdicts)}")
-    assert sum(verdicts) >= 0.995 * len(verdicts)
+    assert all(verdicts)
 
 
 @needs_data

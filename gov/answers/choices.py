@@ -4,7 +4,10 @@ import re
 from functools import lru_cache
 from string import ascii_uppercase as LETTERS
 
-from gov.answers.cleaning import clean
+from gov.answers.cleaning import bare, clean
+from gov.answers.comparison import equivalent
+from gov.answers.dates import is_date
+from gov.text.arithmetic import evaluate
 
 _OPTION = re.compile(r"^ *\(?([A-Z])[).] +(\S.*)$", re.MULTILINE)
 
@@ -20,10 +23,24 @@ def options(question: str) -> dict[str, str]:
 
 
 def as_option(question: str, answer: str) -> str:
-    """Models often answer with an option's text. That is the same answer as its letter."""
+    """Return the letter of the option that `answer` spells out, or else `answer` itself."""
     offered = options(question)
+    if not offered or answer in offered:
+        return answer
+    if re.match(r"[A-Z]\. ", answer) and (letter := f"({answer[0]})") in offered:
+        # "E. coli" may be the text of another option.
+        return next((k for k, text in offered.items() if equivalent(text, answer)), letter)
     meant = [label for label, text in offered.items() if _spelling(text) == _spelling(answer)]
-    return meant[0] if len(meant) == 1 and answer not in offered else answer
+    meant = meant or [label for label, text in offered.items() if _same_measure(text, answer)]
+    return meant[0] if len(meant) == 1 else answer
+
+
+def _same_measure(option: str, answer: str) -> bool:
+    """Compare numbers and dates only, so that choosing an option never starts computer algebra."""
+    simple = all(
+        evaluate(bare(clean(text))) is not None or is_date(text) for text in (option, answer)
+    )
+    return simple and equivalent(option, answer)
 
 
 def _spelling(text: str) -> str:

@@ -3,9 +3,10 @@
 import re
 from itertools import pairwise
 
-from gov.answers.cleaning import MAX_LENGTH, QUANTITY, clean, unmarked, words
+from gov.answers.cleaning import MAX_LENGTH, QUANTITY, bare, clean, is_title, unmarked, words
 from gov.answers.sentences import results, short_answer
-from gov.answers.statements import extract, visible
+from gov.answers.statements import stated_answer
+from gov.answers.thinking import visible
 from gov.text.steps import sentence_ends, without_marker
 
 _COURTESY = re.compile(
@@ -22,10 +23,15 @@ _SENTENCE_WORD = re.compile(r"\b(?:is|are|was|has|have|i|we|he|she|it|you|let)\b
 
 
 def conclusion(text: str) -> str | None:
-    """Return the stated answer, or else the short answer that a finished reply ends on."""
-    if (answer := extract(text)) is not None:
-        return answer
-    tail = visible(text)[-8 * MAX_LENGTH :]
+    """Return the stated answer, or else the short answer that a reply ends on, without its unit."""
+    reply = visible(text)
+    answer = stated_answer(reply) or implied_answer(reply)
+    return answer and bare(answer)
+
+
+def implied_answer(reply: str) -> str | None:
+    """Return the short answer, with its unit, that a reply ends on without announcing it."""
+    tail = reply[-8 * MAX_LENGTH :]
     pieces = [tail[a:b].strip() for a, b in pairwise([0, *sentence_ends(tail)])]
     pieces = [piece for piece in pieces if not _COURTESY.match(piece)]
     if not pieces or len(pieces[-1]) > MAX_LENGTH or pieces[-1].endswith(":") or _CODE.search(tail):
@@ -33,9 +39,13 @@ def conclusion(text: str) -> str | None:
     last, working = without_marker(pieces[-1]), "\n".join(pieces[:-1])
     listed = bool(working) and last != pieces[-1].lstrip("* ")
     answer = clean(last)
-    if not listed and _CLOSED_FORM.fullmatch(answer) and len(last.split()) <= (3 if working else 6):
+    if (
+        not listed
+        and _CLOSED_FORM.fullmatch(bare(answer))
+        and len(last.split()) <= (3 if working else 6)
+    ):
         return answer
-    if not working and _is_short(last, answer):
+    if not working and (_is_short(last, answer) or (is_title(answer) and len(words(answer)) > 2)):
         return answer
     # Prose mentions numbers too. Only a calculation or a marked conclusion ends on an answer.
     found = short_answer(pieces[-1] if last.endswith("**") else last, working)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from gov.answers.cleaning import MAX_LENGTH
-from gov.answers.statements import statements, visible
+from gov.answers.statements import statements
+from gov.answers.thinking import visible
 from gov.text.arithmetic import evaluate, plain, tokenize
 from gov.text.steps import without_marker
 
@@ -18,7 +19,7 @@ def solves_24(model_output: str, numbers: Sequence[int]) -> bool:
     """
     text = visible(model_output)
     lines = reversed(text[-4 * MAX_LENGTH :].splitlines())
-    for stated in (*(stated for stated, _ in statements(text)), *lines):
+    for stated in (*(statement.text for statement in statements(text)), *lines):
         runs = [
             run
             for run in _EXPRESSION.findall(plain(without_marker(stated)))

@@ -2,10 +2,17 @@
 
 import re
 
-from gov.answers.cleaning import QUANTITY, clean, unmarked
+from gov.answers.cleaning import BOUND, QUANTITY, bare, clean, is_equation, unmarked
+from gov.answers.dates import is_date
+from gov.answers.numerals import standard
+from gov.answers.units import SIGN
 from gov.text.arithmetic import with_digits
 
-_NUMBER = re.compile(rf"(?<![\w.:/^{{-])(?:\d\d?:\d\d(?: ?[AaPp][Mm])?|{QUANTITY}%?)(?![\w:/^}}])")
+_NUMBER = re.compile(
+    rf"(?<![\w.:/^{{-])(?:\d\d?:\d\d(?: ?[AaPp][Mm])?|(?:-?{SIGN})?{QUANTITY}%?)(?![\w:/^}}])"
+)
+_BOUNDED = re.compile(rf"{BOUND} ?(?:[a-z]+ly |about )?\Z", re.IGNORECASE)
+_BOUNDS_AFTER = re.compile(r"(?: \w+)? at (?:the )?(?:least|most)$")
 # A number after one of these words sets the scene: "after 3 days she has 18".
 _SETTING = re.compile(r"\b(?:in|for|after|on|per|over|the|all|every|during|since|by|from) \Z", re.I)
 _UNSURE = re.compile(r"\b(?:or|not|between|if|cannot)\b|n['’]t\b|\?$", re.IGNORECASE)
@@ -13,13 +20,14 @@ _OPTION = re.compile(r"(?<!\w)\(([A-J])\)|\b(?i:option|choice) ([A-J])\b")
 _POLAR = re.compile(
     r"(?:^|\b(?:so|therefore|thus|hence),? )(yes|no)(?:[,!]|$)|\bis (true|false)$", re.I
 )
+_PROSE_WORD = re.compile(r"(?<![\\\w])[A-Za-z]{2,}[,:]? (?![-+=*/])")
 _NAMED = re.compile(r"\b(?:is|was|are|ist) (?:the )?((?:[A-ZÀ-Þ][\w'.-]* ?){1,4})$")
 
 
 def results(text: str) -> list[str]:
     """Return the numbers that follow an equals sign."""
     found = (_NUMBER.match(unmarked(side[:40])) for side in text.split("=")[1:])
-    return [clean(number[0]) for number in found if number]
+    return [bare(clean(number[0])) for number in found if number]
 
 
 def short_answer(sentence: str, working: str = "") -> str | None:
@@ -27,7 +35,7 @@ def short_answer(sentence: str, working: str = "") -> str | None:
 
     Among several numbers, one that `working` computed is preferred.
     """
-    text = unmarked(sentence)
+    text = standard(unmarked(sentence))
     if polar := _POLAR.search(text):
         return polar[1] or polar[2]
     if _UNSURE.search(text):
@@ -35,28 +43,42 @@ def short_answer(sentence: str, working: str = "") -> str | None:
     if options := {a or b for a, b in _OPTION.findall(text)}:
         return f"({options.pop()})" if len(options) == 1 else None
     bold = re.search(r"\*\*([^*=]{1,30})\*\*", sentence)
-    if bold and _NUMBER.fullmatch(answer := clean(bold[1])):
-        return answer
+    if bold and _NUMBER.fullmatch(bare(answer := clean(bold[1]))):
+        text = text if answer in text else answer
+        start = text.find(answer)
+        return None if _BOUNDED.search(text[:start]) else _whole(text[start:], answer)
     if "=" in text:
+        left, _, right = text.partition("=")
+        if is_equation(formula := f"{_PROSE_WORD.split(left)[-1]}={right}"):
+            return clean(formula)
         answer = clean(text.rpartition("=")[2])
-        return (
-            answer if re.search(r"\d", answer) and not re.search(r"[a-z] [a-z]", answer) else None
-        )
+        numeric = re.search(r"\d", answer) and not re.search(r"[a-z] [a-z]", bare(answer))
+        return answer if numeric else None
     if math := re.search(r"(?:\$([^$]*\\[a-z][^$]*)\$|\\\((.+?)\\\))\W*$", sentence):
         return clean(math[1] or math[2])
     if re.search(r"\d [-+*/×] \d", text.rpartition(" is ")[2]):  # unfinished working
         return None
     if not re.search(r"\d", text):  # "one" is mostly a pronoun
         text = with_digits(re.sub(r"(?i)(?<![-\w])one\b(?! hundred| thousand)", "", text))
-    numbers = {}
+    predicate = re.split(r"\b(?:is|was|be|on) ", text)[-1]
+    if is_date(predicate):
+        return predicate
+    numbers, main = {}, set()
     for found in _NUMBER.finditer(text):
-        whole = clean(text[found.start() :])  # with its scale: "1.5 million"
-        number = whole if _NUMBER.fullmatch(whole) else clean(found[0])
-        numbers[number] = bool(_SETTING.search(text[: found.start()]))
-    main = [number for number, setting in numbers.items() if not setting]
-    computed = [number for number in results(working)[-1:] if number in numbers]
-    stated = re.search(rf"\b(?:is|are|equals|be) ({QUANTITY}%?)(?: \w+)?$", text)
-    if len(main) == 1 or computed or stated:
-        return main[0] if len(main) == 1 else clean(stated[1]) if stated else computed[0]
+        before = text[: found.start()]
+        if not _BOUNDED.search(before) and not _BOUNDS_AFTER.match(text, found.end()):
+            numbers[value := bare(clean(found[0]))] = _whole(text[found.start() :], found[0])
+            main |= set() if _SETTING.search(before) else {value}
+    stated = re.search(rf"\b(?:is|are|equals|be) ({SIGN}?{QUANTITY}%?)(?: \w+)?$", text)
+    chosen = [bare(clean(stated[1]))] if stated else results(working)
+    chosen = [*main] if len(main) == 1 else chosen
+    if chosen and chosen[-1] in numbers:
+        return numbers[chosen[-1]]
     named = _NAMED.search(text)
     return named[1] if named else None
+
+
+def _whole(text: str, number: str) -> str:
+    """Return the number that opens `text`, with its scale and unit: "1.5 million km"."""
+    whole = clean(text)
+    return whole if _NUMBER.fullmatch(bare(whole)) else clean(number)

@@ -1,12 +1,13 @@
 """Runs one method on one problem, and grades it."""
 
 import random
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from gov.answers import as_option, conclusion, is_correct, solves_24
+from gov.answers import is_correct, matches, solves_24
 from gov.backends.sampling import derive_seed
 from gov.custom.game24 import game24
 from gov.custom.task import CustomRun
@@ -46,13 +47,13 @@ class Shuffling(NamedTuple):
 
 
 def is_right(problem: Problem, answer: str | None, text: str) -> bool:
+    """Grade the `answer` that was extracted from the reply `text`, or that is the whole reply."""
     if problem.numbers:
         return answer is not None and solves_24(text, problem.numbers)
-    if answer is None:
-        return False
-    said = conclusion(answer) or answer
-    meant = as_option(problem.question, said)
-    return is_correct(answer if meant == said else meant, problem.answer or "")
+    references = (problem.answer or "", *problem.aliases)
+    if answer == text:
+        return any(is_correct(text, one, problem.question, problem.labels) for one in references)
+    return any(matches(answer, one, problem.question) for one in references)
 
 
 @dataclass
@@ -72,6 +73,10 @@ class Attempts:
         self.solver = ablations.without_part(name, replace(self.solver, settings=settings))
 
     def job(self, problem: Problem) -> Job[Attempt]:
+        if problem.labels != self.solver.labels:
+            labelled = copy(self)
+            labelled.solver = replace(self.solver, labels=problem.labels)
+            return labelled.job(problem)
         if self.method.name not in GOVERNED:
             return Job(self._baseline(problem), UNLIMITED.ledger())
         budget = self.solver.settings.budget

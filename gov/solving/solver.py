@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from gov.answers import as_option, conclusion
+from gov.answers import answer_of
 from gov.backends.protocol import Codec
 from gov.governors.budget import Ledger
 from gov.governors.depth import DepthGovernor
@@ -32,6 +32,7 @@ class Solver:
     extract: Extractor | None = None
     value: ValueFunction | None = None
     checks: Sequence[Check] = CHECKS
+    labels: tuple[str, ...] = ()
 
     @property
     def valuer(self) -> Valuer:
@@ -50,7 +51,7 @@ class Solver:
             return None if (answer := self.extract(reply)) is None else str(answer)
         if pattern := self.settings.search.answer_pattern:
             return ["", *re.findall(pattern, reply)][-1].strip() or None
-        return (answer := conclusion(reply)) and as_option(question, answer)
+        return answer_of(reply, question, self.labels)
 
 
 class Run(GovernedRun[Branch]):
