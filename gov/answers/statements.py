@@ -17,13 +17,16 @@ from gov.text.braces import braced
 from gov.text.steps import sentence_ends
 
 _MARKER = re.compile(
+    # Every marker passes this first test, which most places in a long reply fail at once.
+    r"(?:^|(?=[\\<]|[^\0-\x7f]|an|be|co|er|r[eéi]))(?:"
     r"""(?P<box>\\(?:boxed|fbox)\ ?(?=\{)) | (?P<last>^(?-i:A):|^\#\#\#\#(?!\#))
     | <(?:final_?)?answer>
     | (?P<phrase>\b(?:answer(?:\ to\ (?:the|this|that|your)\ \w++(?:,?\ ["“][^"”\n]{1,200}+["”])?)?
          |(?:correct|right|best)\ (?:option|choice))
       [*\ ]{0,4}(?:(?:is|would\ be|will\ be|should\ be|must\ be)\b|[:：=]))
     | ^[#*\ ]{0,8}(?:final\ )?answer[*\ ]{0,4}$"""
-    + "".join(rf"|(?P<{code}>(?-x:{marker}))" for code, marker in MARKERS.items()),
+    + "".join(rf"|(?P<{code}>(?-x:{marker}))" for code, marker in MARKERS.items())
+    + ")",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _DISOWNED = re.compile(
