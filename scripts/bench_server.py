@@ -86,23 +86,24 @@ def beside_refusals(url, repeats):
         assert http.post(f"{url}/chat/completions", content=body).status_code == status
         return time.perf_counter() - started
 
-    short = chat("What is 12 * 12?", max_tokens=24)
+    # Each is new, because the engine remembers what it has predicted.
+    short = (chat(f"What is {n} * 12?", max_tokens=24) for n in range(100, 1000))
     # 500 kB is just under what a context of 8,192 tokens refuses by length alone.
     long = {
         "3 MB": chat("word " * 600_000),
         "500 kB of digits": chat("12345" * 100_000),
         "500 kB of special tokens": chat("<|im_end|>" * 50_000),
-        "5,000 turns": chat(*["word " * 10] * 5000),
+        "5,000 turns": chat(*["12345" * 20] * 5000),
     }
-    post(short, 200)
-    usual = statistics.median(post(short, 200) for _ in range(3 * repeats))
+    post(next(short), 200)
+    usual = statistics.median(post(next(short), 200) for _ in range(3 * repeats))
     report = {"alone": {"seconds": round(usual, 3)}}
     with ThreadPoolExecutor(1) as other:
         for name, body in long.items():
             times = []
             for _ in range(repeats):
                 refused = other.submit(post, body, 400)
-                times.append((post(short, 200), refused.result()))
+                times.append((post(next(short), 200), refused.result()))
             seconds, refusing = zip(*times, strict=True)
             report[name] = {
                 "median_ratio": round(statistics.median(seconds) / usual, 2),

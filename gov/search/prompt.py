@@ -1,6 +1,7 @@
 """The conversation that a question is put in."""
 
 import re
+import time
 from collections.abc import Sequence
 from typing import Literal
 from unicodedata import normalize
@@ -32,8 +33,11 @@ def check_question(question: str) -> None:
         raise QuestionError("the question is not valid UTF-8 text") from error
 
 
-def check_length(turns: Sequence[str], codec: Codec) -> None:
-    """Refuse turns that are surely too long, after tokenising at most about one context of them."""
+def check_length(turns: Sequence[str], codec: Codec, pause: float = 0) -> None:
+    """Refuse turns that are surely too long, after tokenising at most about one context of them.
+
+    It sleeps for `pause` seconds after each slice of text, which leaves the cores to other work.
+    """
 
     def count(text: str) -> int:
         return len(codec.encode_chat([{"role": "user", "content": _composed(text)}]))
@@ -46,6 +50,7 @@ def check_length(turns: Sequence[str], codec: Codec) -> None:
         for start in range(0, len(text), _SLICE):
             if (tokens := tokens + count(text[start : start + _SLICE]) - overhead) > codec.context:
                 raise _too_long(len(turns) > 1, codec)
+            time.sleep(pause)
 
 
 class Example(Validated):
@@ -106,8 +111,8 @@ class Prompt(Validated):
 
 def _composed(text: str) -> str:
     """Join accents to their letters. Stored apart, as macOS does, they are tokens of their own."""
-    # In parts, because `normalize` takes quadratic time over an unbroken run of accents.
-    return "".join(normalize("NFC", part) for part in re.findall(r"\w*\W{0,200}", text))
+    # Long runs of marks are cut up, because `normalize` takes quadratic time over them.
+    return "".join(normalize("NFC", part) for part in re.split(r"([^\w\0-\x7f]{32})", text))
 
 
 def _too_long(is_conversation: bool, codec: Codec, detail: str = "") -> QuestionError:

@@ -24,6 +24,7 @@ from gov.server.refusals import Refusal
 from gov.server.replies import Reply
 
 _LONG_BODY = 2**14  # bytes
+_PAUSE = 0.004  # seconds between slices of a long text: about three times what one takes
 
 
 def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI:
@@ -55,7 +56,8 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
 
     def admit(body: bytearray, cancel: threading.Event) -> tuple[Chat, Ticket]:
         chat = Chat.read(body)
-        check_length([message.content for message in chat.messages], reasoner.backend.codec)
+        turns = [message.content for message in chat.messages]
+        check_length(turns, reasoner.backend.codec, _PAUSE if len(body) > _LONG_BODY else 0)
         ticket = Ticket(chat.question, chat.settings(settings, options.token_cap), cancel)
         desk.submit(ticket)
         return chat, ticket
