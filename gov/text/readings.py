@@ -34,7 +34,7 @@ def has_true_reading(expression: str, result: str, unit: str, context: str) -> b
 
     whole, _, part = result.replace(",", "").partition(".")
     step = 10 ** (len(whole) - len(whole.rstrip("0")))
-    scales = [1, *_PARTS, *(Fraction(1, n) for n in _PARTS)]
+    scales = {Fraction(n) ** power for n in _PARTS for power in (-1, 0, 1)}
     near, last = error * 8 < abs(value), Fraction(1, 10 ** len(part))
     rounded = (
         any(abs(abs(value * n) - abs(stated)) < min(last, abs(value * n)) for n in scales)
@@ -46,12 +46,14 @@ def has_true_reading(expression: str, result: str, unit: str, context: str) -> b
     converted = unit and not re.search(rf"\d (?:\w+ )?{unit.rstrip('s')}", with_digits(context))
     factor = (ratio > 2 and ratio % 1 == 0) or any(abs(ratio / n - 1) < 0.01 for n in _METRIC)
     moduli = [
-        m for m in {*_CYCLES, *given} if m > 1 and ("-" not in expression or m > max(operands))
+        m
+        for m in given.union(map(Fraction, _CYCLES))
+        if m > 1 and ("-" not in expression or m > max(operands))
     ]
     wraps = value % 1 == 0 and any(0 <= stated <= m and (value - stated) % m == 0 for m in moduli)
     bases = {*(_BASES if single else [2]), *given} & {*range(2, 37)}
     ratios = _RATIOS if "." in expression or "*" not in expression else ()
-    notations = [
+    notations: list[Callable[[str], object]] = [
         *(partial(int, base=int(base)) for base in bases),
         *(partial(_in_two_units, ratio=n) for n in ratios),
         lambda numeral: re.sub(r"\.(?=\d{3}\b)", "", numeral).replace(",", "."),  # 1.250,5
