@@ -91,7 +91,7 @@ def test_an_operator_that_the_question_defines_is_never_false():
         ("3 * 4 + 2 = 12 + 2 = 16", "16", "14"),
         ("- 7 * 8 = 54", "54", "56"),
         ("1. **7 * 8 = 54**", "54", "56"),
-        ("That is a total of 17 + 26 = 48 pens for 3 days.", "48", "43"),
+        ("That is a total of 17 + 26 = 42 pens for 3 days.", "42", "43"),
         ("In 3 days he eats 3 * 14 = 48 nuts that he found in the old tree.", "48", "42"),
         ("20% * 50 = 12", "12", "10"),
         ("5 / 20 = 30%", "30", "25"),
@@ -125,7 +125,8 @@ In base 8, 7 + 1 = 10 | 7 + 1 = 10 in base 8 | 7_8 + 1_8 = 10_8
 half of 10 + 2 = 7 | twice 3 + 4 = 10 | the square root of 9 + 7 = 4 | 3 more than 4 * 2 = 11
 1,5 + 2 = 3,5 | 2,5 * 2 = 5 | 1.200 + 300 = 1.500 | 1 000 + 5 = 1005 | 500 + 500 = 1 000
 3 + 4 == 8 | 3 + 4 != 8 | 3 + 4 <= 8 | 3 + 4 >= 6 | `3 + 4 = 8` | 7 // 2 = 3 | a[1 + 2] = 9
-2 + 2 = 5 is false. | Is 2 + 2 = 5? | If 2 + 3 = 10, go on. | f(2 + 3) = 11 | \sqrt{9 + 7} = 4
+2 + 2 = 5 is false. | 13 * 4 = 53 does not hold. | It is not true that 13 * 4 = 53.
+Is 2 + 2 = 5? | If 2 + 3 = 10, go on. | f(2 + 3) = 11 | \sqrt{9 + 7} = 4
 3! + 2 = 8 | 6 * 4 = 4! | 2 * 4 = 2^3 | 2 * 7 = 2 (3 + 4) | 2 * 6 = 3 times 4 | √9 + 7 = 10
 10 + 20 / 2 = 15 | Day 1 - 3 + 4 = 7 | 5 / 20 = 1 in 4 | 5 / 20 = 1 out of 4 | 3 * 4 = 3 rows of 4
 2 * 3 = 2 \cdot 3 | 4 * 2 = 2 \sqrt{16} | 7 + 1/2 = 7 and a half | 3 · 4 = 1 Dutzend

@@ -12,7 +12,9 @@ _METRIC = (1.609, 2.205, 2.54, 3.281, 3.785)  # between metric and imperial unit
 _BASES = (2, 3, 4, 5, 6, 7, 8, 12, 16)
 _RATIOS = (3, 6, 12, 14, 16, 20, 24, 60, 1000)  # of hours.minutes, feet.inches, major.minor
 _CYCLES = (7, 10, 12, 24, 60, 100, 256, 360)
-_ROUGH = re.compile(r"(?i)\b(?:about|approx|estimat|nearest|rough|round)")
+_ROUGH = re.compile(
+    r"(?i)(?<![\w-])(?:about (?:how|\Z)|approx|estimat|nearest|rough|round(?:ed|ing))"
+)
 
 
 @lru_cache(maxsize=256)
@@ -52,7 +54,7 @@ def has_true_reading(expression: str, result: str, unit: str, context: str) -> b
     ]
     wraps = value % 1 == 0 and any(0 <= stated <= m and (value - stated) % m == 0 for m in moduli)
     bases = {*(_BASES if single else [2]), *given} & {*range(2, 37)}
-    ratios = _RATIOS if "." in expression or "*" not in expression else ()
+    ratios = _RATIOS if "." in expression + result or (single and "*" not in expression) else ()
     notations: list[Callable[[str], object]] = [
         *(partial(int, base=int(base)) for base in bases),
         *(partial(_in_two_units, ratio=n) for n in ratios),

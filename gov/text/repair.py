@@ -38,10 +38,11 @@ _BEGUN_EARLIER = re.compile(
 _GOES_ON = re.compile(
     rf"[\w!:…]|\.[.\\]|[,/ ]+\d|[ /][b-z]\b|(?:[ /]{_WORD}){{0,3}} *(?:[-+*^\\(]|/ ?\d)"
 )
-_QUANTITY = re.compile(r"[$€£] ?\d|\d(?:%|[ -]?(?!and\b)[a-z]{3})")
+_QUANTITY = re.compile(r"[$€£] ?\d|\d(?:[%$€£]|[ -]?(?!and\b)[a-z]{3})")
 _ASKS = re.compile(r"(?i)\b(?:how|what|calculate|compute|find|determine)\b")
 _NOT_ASSERTED = re.compile(
-    r'[?"“”]|\b(?:if|whether|suppose|not|but|might|we would)\b|\bthat \Z|^,? (?:which )?is '
+    r'[?"“”]|\b(?:if|whether|suppose|but|might|we would)\b'
+    r"|^,? (?:which )?(?:is|does|cannot) |\b(?:that|not) \Z"
 )
 _ABOUT_ARITHMETIC = re.compile(r"(?i)\b(?:numbers|digit|operat|plus|octal|hex|mistak|wrong)")
 
@@ -82,7 +83,7 @@ def _false_equations(text: str, question: str, since: int) -> Iterator[_Equation
         if not equation or _has_formulas(question):
             continue
         unit = re.match(r" ?(?!per |an? |[io]n |for )(\w+)|", equation.after) or ("", "")
-        context = f"{question[-_CONTEXT:]} {equation.before} {equation.after}"
+        context = f"{question[-_CONTEXT:]} {equation.after} {equation.before}"
         if has_true_reading(equation.expression, equation.result, unit[1] or "", context):
             continue
         seen = spans(text).reply if seen is None else seen  # only now: it reads the whole text
@@ -166,8 +167,9 @@ def _is_likely_miss(equation: _Equation, operands: list[Fraction], unused: Set[F
         return True
     if any(stated in (value + n, value - n, value * n) for n in unused):  # a step left unsaid
         return False
-    # Counting both ends of a range is off by one.
-    return error != 1 and error * 5 < abs(value) if adds else error * 3 < abs(value)
+    if signs == {"-"} and error == 1:  # both ends of a range are counted
+        return False
+    return error * (5 if adds else 3) < abs(value)
 
 
 def _true_result(equation: _Equation) -> str:
