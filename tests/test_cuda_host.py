@@ -55,6 +55,14 @@ def test_each_token_sees_its_own_slots_once_and_padding_sees_none(batch, tile):
     assert layout.kept[: len(kept)].tolist() == kept
 
 
+@given(spans(), st.integers(1, 12))
+def test_guessed_tokens_are_laid_out_like_a_rows_own(whole, cut):
+    guessed = whole._replace(
+        slots=whole.slots[:cut], guessed_ids=whole.ids[cut:], guessed_slots=whole.slots[cut:]
+    )
+    assert lay_out([guessed], 16, 4, 77).tolist() == lay_out([whole], 16, 4, 77).tolist()
+
+
 def test_a_prefix_is_listed_once_for_a_tile_and_a_long_span_once_in_all():
     forks = [span([*range(300), 1000 + n], 300) for n in range(64)]
     assert len(Layout.of(lay_out(forks, 64, 64, 0), 64).keys) == 4 * (300 + 64)

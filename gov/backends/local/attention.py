@@ -15,15 +15,21 @@ NAME = "gov_slots"
 NO_WINDOW = 2**31 - 1
 
 
+def slot_table(spans: Sequence[Span]) -> np.ndarray:
+    """Every span's slots, end to end: the index that an attention kernel reads."""
+    parts = [part for span in spans for part in (span.slots, span.guessed_slots)]
+    return np.frombuffer(b"".join(parts), np.int32)
+
+
 class FlatPass:
     """Token t sees the `lengths[t]` slots from `slots[starts[t]]` on, the last being its own."""
 
     def __init__(self, spans: Sequence[Span], storage: SlotStorage, compiled: bool) -> None:
         self._storage, self._compiled = storage, compiled
-        self.slots = np.concatenate([span.slots for span in spans])
-        sizes = np.array([len(span.slots) for span in spans])
+        self.slots = slot_table(spans)
+        sizes = np.array([span.end for span in spans])
         self.starts = np.repeat(sizes.cumsum() - sizes, sizes - [span.start for span in spans])
-        self.lengths = np.concatenate([np.arange(s.start, len(s.slots)) + 1 for s in spans])
+        self.lengths = np.concatenate([np.arange(s.start, s.end) + 1 for s in spans])
         own = self.slots[self.starts + self.lengths - 1]
         self.own = torch.from_numpy(own).to(storage.device, torch.long)
 
@@ -32,8 +38,12 @@ class FlatPass:
     ) -> torch.Tensor:
         """Store k and v, then attend q. All are (tokens, heads, head size)."""
         if self._compiled and q.shape[-1] % 16 == 0:
-            arrays = [side.float().contiguous().numpy() for side in (q, k, v)]
-            return torch.from_numpy(self.attend_arrays(layer, *arrays, scaling, window)).to(q.dtype)
+            from gov.backends.local.cpu.threads import kernel_threads
+
+            with kernel_threads():
+                arrays = [side.float().contiguous().numpy() for side in (q, k, v)]
+                attended = self.attend_arrays(layer, *arrays, scaling, window)
+            return torch.from_numpy(attended).to(q.dtype)
         cache = self._storage.store(layer, self.own, k, v)
         used, distances = self._tree
         keys, values = cache[:, used].to(q.dtype).unbind(2)

@@ -11,6 +11,7 @@ from gov.backends.local.options import EngineOptions
 from gov.backends.local.scheduler import Limits, Scheduler
 from gov.backends.local.setup import MOST_SLOTS, Setup, float_precision, place
 from gov.backends.local.source import Source, load_model, open_source, twin
+from gov.backends.local.speculator import Speculator
 from gov.backends.local.stock import StockRunner
 from gov.backends.local.storage import SlotStorage, slot_bytes
 
@@ -41,7 +42,6 @@ def assemble(source: Source, options: EngineOptions, setup: Setup) -> Engine:
     limits = Limits(
         rows=options.rows if setup.flat else min(options.rows, _STOCK_ROWS),
         tokens=setup.tokens,
-        spare=setup.cheap_rows if options.speculate and setup.precision != "float32" else 0,
         reach=setup.reach,
     )
     identity = {
@@ -54,7 +54,9 @@ def assemble(source: Source, options: EngineOptions, setup: Setup) -> Engine:
     capacity = options.pool_tokens or setup.capacity
     codec = TokenizerCodec(source.tokenizer, min(source.context, capacity), source.end_ids)
     scheduler, cheap_rows = Scheduler(capacity, limits), min(setup.cheap_rows, limits.rows)
-    return Engine(codec, scheduler, (setup.flat, setup.stock), identity, cheap_rows)
+    guesses = options.speculate and setup.flat and setup.precision != "float32"
+    speculator = Speculator(setup.cheap_rows) if guesses else None
+    return Engine(codec, scheduler, (setup.flat, setup.stock), identity, cheap_rows, speculator)
 
 
 def _set_up_cpu(source: Source, options: EngineOptions, int8_passed: bool) -> Setup:
@@ -78,7 +80,9 @@ def _set_up_cpu(source: Source, options: EngineOptions, int8_passed: bool) -> Se
     fitting = min(_CPU_POOL_BYTES // slot_bytes(model.config, dtype), MOST_SLOTS)
     storage = SlotStorage(options.pool_tokens or fitting, dtype, device)
     flat = FlatRunner(model, storage, compiled=True)
-    return Setup("flat", precision, flat, stock, reach, storage.capacity, tokens=256, cheap_rows=cheap)
+    return Setup(
+        "flat", precision, flat, stock, reach, storage.capacity, tokens=256, cheap_rows=cheap
+    )
 
 
 def _cpu_precision(model: Any, asked: str, reach: int, int8_passed: bool) -> str:

@@ -1,14 +1,18 @@
 """Continuous batching: each step is one forward pass over every branch that is running."""
 
+import os
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import torch
 
 from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Row, Scheduler, Span
+from gov.backends.local.speculator import Speculator
 from gov.backends.protocol import Codec, Generation, Request, Token
 from gov.backends.sampling import draw
+from gov.backends.threads import free_threads
+from gov.errors import InputError
 
 
 class Engine:
@@ -21,10 +25,12 @@ class Engine:
         runners: tuple[Runner | None, Runner | None],
         identity: Mapping[str, str],
         cheap_rows: int,
+        speculator: Speculator | None,
     ) -> None:
         self.codec, self.scheduler, self.identity = codec, scheduler, identity
         self.cheap_rows, self.computed_tokens = cheap_rows, 0
         self.flat, self.stock = runners
+        self.speculator, self._process = speculator, os.getpid()
         self._rows: dict[int, Row] = {}
 
     @property
@@ -33,8 +39,12 @@ class Engine:
 
     def forget(self) -> None:
         self.scheduler.forget()
+        if self.speculator:
+            self.speculator.guesser.forget()
 
     def submit(self, request: Request) -> Generation:
+        if self.identity["device"] == "cuda" and os.getpid() != self._process:
+            raise InputError("CUDA does not survive a fork: load the model in the child process")
         ids = array("i", [*request.prompt, *(token.id for token in request.prefix)])
         if not (ids and 0 < request.max_tokens <= self.codec.context - len(ids)):
             raise ValueError("a request needs a prompt, and a reply that fits the context")
@@ -52,8 +62,12 @@ class Engine:
     def step(self) -> list[Generation]:
         try:
             self.scheduler.admit()
-            self._forward(self.scheduler.plan())
-            self.scheduler.finish_pass()
+            spans = self.scheduler.plan()
+            with free_threads():
+                if self.speculator:
+                    self.speculator.run(spans, self.scheduler, self._forward)
+                else:
+                    self._forward(spans)
             for row in self.scheduler.running:
                 if not row.generation.stop:
                     self._advance(row)
@@ -65,17 +79,15 @@ class Engine:
             self.cancel(generation)
         return stopped
 
-    def _forward(self, spans: Sequence[Span]) -> None:
-        reach = self.scheduler.limits.reach
-        # Sorted, so that rows with a shared prefix are neighbours in the attention kernel.
-        near = sorted((s for s in spans if len(s.ids) <= reach), key=lambda s: s.slots.tobytes())
-        far = [span for span in spans if len(span.ids) > reach]
+    def _forward(self, spans: list[Span]) -> None:
+        pool, reach = self.scheduler.pool, self.scheduler.limits.reach
+        near = self.scheduler.by_prefix(span for span in spans if span.end <= reach)
+        far = [span for span in spans if span.end > reach]
         for runner, group in ((self.flat, near), (self.stock, far)):
             if runner and group:
-                slots = [slot for s in group for slot in s.slots[len(s.slots) - s.predictions :]]
-                predicted = zip(slots, runner.predict(group), strict=True)
-                self.scheduler.pool.following.update(predicted)
-                self.computed_tokens += sum(len(span.ids) - span.start for span in group)
+                slots = [slot for span in group for slot in span.predicted_slots]
+                pool.following.update(zip(slots, runner.predict(group), strict=True))
+                self.computed_tokens += sum(span.end - span.start for span in group)
 
     def _advance(self, row: Row) -> None:
         """Draw tokens for as long as the pool knows what follows, whichever row computed it."""
@@ -85,6 +97,8 @@ class Engine:
             pool.follow(ids, slots)
         while len(slots) == len(ids) and (source := pool.following.get(slots[-1])):
             token = draw(source, request.sampling, request.seed, len(tokens))
+            if self.speculator:
+                self.speculator.drew(row, source, token)
             text = self.codec.piece(tokens, token)
             generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
             if generation.stop:

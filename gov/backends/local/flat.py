@@ -44,16 +44,12 @@ class FlatRunner(Runner):
 
     def logits(self, spans: Sequence[Span]) -> torch.Tensor:
         device = self._storage.device
-        if self._compiled:
-            from gov.backends.local.cpu.threads import match_threads
-
-            match_threads()
         flat = attention.FlatPass(spans, self._storage, self._compiled)
-        ends = np.cumsum([len(span.ids) - span.start for span in spans])
+        ends = np.cumsum([span.end - span.start for span in spans])
         kept = [
             i for s, end in zip(spans, ends, strict=True) for i in range(end - s.predictions, end)
         ]
-        ids = np.concatenate([span.ids[span.start :] for span in spans])
+        ids = np.concatenate([span.new_ids for span in spans])
         output = self._model(
             input_ids=torch.from_numpy(ids).to(device, torch.long)[None],
             position_ids=torch.from_numpy(flat.lengths - 1).to(device)[None],

@@ -28,8 +28,8 @@ class SlotPool:
         """Hold the slots that already have a branch's next `ids`, and add them to its `slots`."""
         slot: int | None = slots[-1] if slots else _ROOT
         find, holders = self._children.get, self._holders
-        for token in ids[len(slots) :]:
-            if (slot := find((slot, token))) is None:
+        for at in range(len(slots), len(ids)):
+            if (slot := find((slot, ids[at]))) is None:
                 return
             slots.append(slot)
             if not holders[slot]:
@@ -40,12 +40,18 @@ class SlotPool:
         """Hold new slots for a branch's `ids` up to `end`. Enough must be available."""
         slot = slots[-1] if slots else _ROOT
         for token in ids[len(slots) : end]:
+            slots.append(slot := self.hold(slot, token))
+
+    def hold(self, parent: int, token: int) -> int:
+        """Hold the slot of `token` after `parent`, a new one if need be. One must be available."""
+        if (slot := self._children.get(key := (parent, token))) is None:
             if not self._free:
                 self._evict()
-            key, slot = (slot, token), self._free.pop()
-            self._children[key], self._keys[slot], self._holders[slot] = slot, key, 1
-            self.available -= 1
-            slots.append(slot)
+            slot = self._children[key] = self._free.pop()
+            self._keys[slot] = key
+        self.available -= not self._holders[slot]
+        self._holders[slot] += 1
+        return slot
 
     def release(self, path: "array[int]") -> None:
         """Let go of consecutive slots of one branch."""

@@ -2,6 +2,7 @@
 
 from array import array
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,19 +22,39 @@ class Row:
 
 
 class Span(NamedTuple):
-    """Compute `ids[start:]` into `slots[start:]`, and predict after the last `predictions`."""
+    """Compute a branch's tokens from `start` on, and predict after the last `predictions`.
+
+    The branch is as many of `ids` as have `slots`, and then the guessed tokens. `ids` and `slots`
+    are the row's own arrays, not copies, so a span is valid for one pass only.
+    """
 
     ids: "array[int]"
     slots: "array[int]"
     start: int
     predictions: int
+    guessed_ids: "array[int]" = array("i")
+    guessed_slots: "array[int]" = array("i")
+
+    @property
+    def end(self) -> int:
+        return len(self.slots) + len(self.guessed_slots)
+
+    @property
+    def new_ids(self) -> "array[int]":
+        return self._since(self.start, self.ids, self.guessed_ids)
+
+    @property
+    def predicted_slots(self) -> "array[int]":
+        return self._since(self.end - self.predictions, self.slots, self.guessed_slots)
+
+    def _since(self, start: int, real: "array[int]", guessed: "array[int]") -> "array[int]":
+        return real[start : len(self.slots)] + guessed[max(start - len(self.slots), 0) :]
 
 
 @dataclass(frozen=True)
 class Limits:
     rows: int  # generations in one pass
     tokens: int  # tokens in one pass
-    spare: int  # a pass with fewer tokens is filled up with guesses: they are nearly free
     reach: int  # positions that the flat pass serves; no span straddles this
 
 
@@ -43,7 +64,7 @@ class Scheduler:
         self.limits = limits
         self.running: list[Row] = []
         self.waiting: deque[Row] = deque()
-        self._guesses: list[array[int]] = []
+        self._ranks: dict[int, int] = {}  # of each running row's ids, in lexical order
 
     def remove(self, row: Row) -> None:
         (self.running if row in self.running else self.waiting).remove(row)
@@ -55,19 +76,27 @@ class Scheduler:
         for row in self.running:
             del row.slots[:]
         self.waiting.extendleft(reversed(self.running))
-        self.running, self._guesses = [], []
+        self.running = []
 
     def admit(self) -> None:
         """Start waiting rows while they fit."""
         owed = sum([len(row.ids) - len(row.slots) for row in self.running]) if self.waiting else 0
+        before = len(self.running)
         while self.waiting and len(self.running) < self.limits.rows and owed < self.limits.tokens:
             row = self.waiting[0]
             self.pool.follow(row.ids, row.slots)
             owed += len(row.ids) - len(row.slots)
             if self.running and self.pool.available < owed + _HEADROOM * len(self.running):
                 self._unload(row)
-                return
+                break
             self.running.append(self.waiting.popleft())
+        if len(self.running) > before:
+            ordered = sorted(self.running, key=lambda row: row.ids)
+            self._ranks = {id(row.ids): rank for rank, row in enumerate(ordered)}
+
+    def by_prefix(self, spans: Iterable[Span]) -> list[Span]:
+        """The spans in an order that makes neighbours, for attention, of those that share slots."""
+        return sorted(spans, key=lambda span: (self._ranks[id(span.ids)], span.guessed_ids))
 
     def plan(self) -> list[Span]:
         """Give slots to the next tokens of each row, oldest row first."""
@@ -88,38 +117,11 @@ class Scheduler:
             room -= end - start
             if end == len(ids) and slots[-1] not in predicted and slots[-1] not in pool.following:
                 predicted.add(slots[-1])
-                spans.append(Span(ids[:], slots[:], start if start < end else end - 1, 1))
+                spans.append(Span(ids, slots, start if start < end else end - 1, 1))
             elif end > start:
-                spans.append(Span(ids[:end], slots[:], start, 0))
-        spare = (self.limits.spare - (self.limits.tokens - room)) // max(len(spans), 1)
-        return [self._speculate(span, spare) for span in spans] if spare > 0 else spans
-
-    def finish_pass(self) -> None:
-        for slots in self._guesses:
-            self.pool.release(slots)
-        self._guesses.clear()
-
-    def _speculate(self, span: Span, count: int) -> Span:
-        """Add a guess at what follows. A row that then draws those tokens finds them computed."""
-        count = min(count, self.pool.available, self.limits.reach - len(span.ids))
-        if not span.predictions or count < 1 or not (guess := _guess(span.ids, count)):
-            return span
-        ids, slots = span.ids + guess, span.slots[:]
-        self.pool.follow(ids, slots)
-        self.pool.extend(ids, slots, len(ids))
-        self._guesses.append(slots[len(span.slots) :])
-        return Span(ids, slots, span.start, 1 + len(guess))
+                spans.append(Span(ids, slots, start, 0))
+        return spans
 
     def _unload(self, row: Row) -> None:
         self.pool.release(row.slots)
         del row.slots[:]
-
-
-def _guess(ids: "array[int]", count: int) -> "array[int]":
-    """What followed the latest earlier use of the last few tokens: steps repeat the question."""
-    raw, size = ids.tobytes(), ids.itemsize
-    for length in (4, 3, 2, 1):
-        found = raw.rfind(raw[-length * size :], 0, len(raw) - size)
-        if found >= 0 and found % size == 0:
-            return ids[found // size + length :][:count]
-    return ids[:0]

@@ -1,6 +1,7 @@
 """Runs any causal model the ordinary way, a row at a time."""
 
 import inspect
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ class StockRunner(Runner):
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._caches: dict[bytes, dict[str, Any]] = {}
+        self._caches: dict[int, tuple[array[int], int, dict[str, Any]]] = {}  # by last slot
         takes_last = "logits_to_keep" in inspect.signature(model.forward).parameters
         self._options = {"logits_to_keep": 1} if takes_last else {}
 
@@ -25,11 +26,16 @@ class StockRunner(Runner):
         for span in spans:
             if not span.predictions:
                 continue
-            cache = earlier.pop(span.ids[:-1].tobytes(), {})
+            known = span.end - 1
+            owner, length, cache = earlier.pop(span.slots[known - 1], (span.ids, 0, {}))
+            # Another row's cache serves too, unless its slot has been given to other tokens.
+            if length != known or (owner is not span.ids and owner[:known] != span.ids[:known]):
+                cache = {}
             ids = torch.tensor([span.ids[-1:] if cache else span.ids], device=self._model.device)
             output = self._model(input_ids=ids, use_cache=True, **cache, **self._options)
             # Its name differs between architectures and between versions of transformers.
             names = ("cache", "past_key_values", "cache_params")
-            self._caches[span.ids.tobytes()] = {k: v for k, v in output.items() if k in names}
+            cache = {name: value for name, value in output.items() if name in names}
+            self._caches[span.slots[-1]] = span.ids, span.end, cache
             rows.append(output.logits[0, -1])
         return torch.stack(rows) if rows else torch.empty(0, 0)

@@ -1,4 +1,8 @@
-"""Attention over slot lists. Sixteen queries at a time read the slots they share only once.
+"""Attention over slot lists, with an online softmax.
+
+A query's arithmetic depends only on its own slots, so its result is the same to the last bit in
+any batch. Neighbouring queries take turns at each chunk of positions, so that the slots they
+share come from memory once.
 
 `width` is a tuple with one item for each sixteen numbers of a head. Its length is part of its
 type, so a whole head is one value in registers.
@@ -9,15 +13,17 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from gov.backends.local.cpu.block import block
 from gov.backends.local.cpu.simd import (
     LANES,
+    dots,
     exp,
     inner,
     kernel,
     largest,
     load,
+    load_paired,
     maximum,
+    pair,
     parallel_kernel,
     prefetch,
     splat,
@@ -27,8 +33,8 @@ from gov.backends.local.cpu.simd import (
 from gov.backends.local.storage import PAGE
 
 _NOTHING = np.float32(-1e30)  # the score of a slot that is not there
-_CHUNK = 64  # shared slots widened to float32 at a time
-_FEWEST = 4  # queries for which a shared pass beats one pass each
+_CHUNK = 64  # slots whose keys and values fit the first-level cache
+_TILE = 32  # tokens that take turns
 
 
 def attend(q: Any, k: Any, v: Any, cache: Any, layout: Any, scaling: float, window: int) -> Any:
@@ -48,147 +54,121 @@ def attend(q: Any, k: Any, v: Any, cache: Any, layout: Any, scaling: float, wind
 def _attend(
     q: Any, k: Any, v: Any, cache: Any, layout: Any, scaling: float, window: int, width: Any
 ) -> Any:
-    numbers, starts, lengths = layout
-    slots = _paged(numbers, k.shape[1])
-    tokens, heads, size = q.shape
-    group = heads // k.shape[1]
-    shared, longest = _shared_lengths(slots, starts, lengths, window)
-    out = np.empty((tokens, heads, size), np.float32)
+    slots, starts, lengths = layout
+    out = np.empty(q.shape, np.float32)
     for kv_head in prange(k.shape[1]):  # heads outermost: a shared prefix stays in the cache
-        own = cache[kv_head * PAGE * 2 * size :]
-        _keep(k[:, kv_head], v[:, kv_head], own, (slots, starts, lengths), width)
-        scratch = _lines(longest + 1), _lines(_CHUNK * len(width)), _lines(size), _lines(size + 2)
-        for tile in range(len(shared)):
-            run = slice(tile * LANES, (tile + 1) * LANES)
-            part, rules = (slots, starts[run], lengths[run]), (shared[tile], scaling, window)
-            for head in range(kv_head * group, (kv_head + 1) * group):
-                _tile(q[run, head], own, part, rules, scratch, out[run, head], width)
+        sides, paths = (q, k, v, cache, out), (slots, starts, lengths)
+        _head(np.intp(kv_head), sides, paths, np.float32(scaling), window, width)
     return out
 
 
 @kernel
-def _paged(slots: Any, heads: int) -> Any:
-    """Where each slot lies, counted from a head's first."""
-    return slots + (slots & -PAGE) * (heads - 1)
+def _head(kv_head: int, sides: Any, layout: Any, scaling: Any, window: int, width: Any) -> None:
+    """Everything for one kv head."""
+    (q, k, v, cache, out), size = sides, len(width) * LANES
+    group = q.shape[1] // k.shape[1]
+    own = cache[kv_head * PAGE * 2 * size :], k.shape[1]
+    # For each query: its weighted values so far, lanes of their weights, and its top score.
+    states = _floats(_TILE * group * (size + 2 * LANES)).reshape(_TILE, group, -1)
+    room = _floats(_CHUNK + LANES), np.empty(_CHUNK + 3, np.int64)
+    _keep(k[:, kv_head], v[:, kv_head], own, layout, width)
+    heads = slice(kv_head * group, (kv_head + 1) * group)
+    for first in range(0, len(q), _TILE):
+        run = slice(first, first + _TILE)
+        part, rules = (layout[0], layout[1][run], layout[2][run]), (scaling, window)
+        _tile(q[run, heads], own, part, rules, (states, room), out[run, heads], width)
 
 
 @kernel
-def _shared_lengths(slots: Any, starts: Any, lengths: Any, window: int) -> Any:
-    """For each run of sixteen queries, how many leading slots they all see."""
-    shared = np.zeros(-(-len(starts) // LANES), np.int64)
-    for tile in range(len(shared)):
-        first, last = tile * LANES, min((tile + 1) * LANES, len(starts))
-        if last - first < _FEWEST or lengths[first:last].max() > window:
-            continue
-        count = lengths[first:last].min()
-        for token in range(first + 1, last):
-            # Slots form a tree, so lists that agree at one position agree before it too.
-            while count and slots[starts[token] + count - 1] != slots[starts[first] + count - 1]:
-                count -= 1
-        shared[tile] = count
-    return shared, lengths.max()
-
-
-@kernel
-def _lines(count: int) -> Any:
-    """Scratch room for `count` times sixteen floats, starting on a cache line."""
-    raw = np.empty((count + 1) * LANES, np.float32)
-    return raw[(64 - np.int64(raw.ctypes.data) % 64) // 4 :]
+def _floats(count: int) -> Any:
+    """Scratch room that starts on a cache line."""
+    raw = np.empty(count + LANES, np.float32)
+    return raw[(64 - np.int64(raw.ctypes.data) % 64) // 4 :][:count]
 
 
 @inner
-def _keep(k: Any, v: Any, cache: Any, layout: Any, width: Any) -> None:
-    (slots, starts, lengths), size = layout, len(width) * LANES
+def _place(own: Any, slot: int, width: Any) -> Any:
+    """Where a slot's key begins, counted from a head's first. Its value follows it."""
+    return 2 * len(width) * LANES * (slot + (slot & -PAGE) * (own[1] - 1))
+
+
+@inner
+def _keep(k: Any, v: Any, own: Any, layout: Any, width: Any) -> None:
+    slots, starts, lengths = layout
     for token in range(len(starts)):
-        at = 2 * size * slots[starts[token] + lengths[token] - 1]
-        store(cache, at, load(k[token], 0, width))
-        store(cache, at + size, load(v[token], 0, width))
+        at = _place(own, slots[starts[token] + lengths[token] - 1], width)
+        store(own[0], at, pair(own[0], load(k[token], 0, width)))
+        store(own[0], at + len(width) * LANES, pair(own[0], load(v[token], 0, width)))
 
 
 @inner
-def _tile(q: Any, cache: Any, layout: Any, rules: Any, scratch: Any, out: Any, width: Any) -> None:
-    """One head of up to sixteen queries, q (queries, size)."""
-    (slots, starts, lengths), (shared, scaling, window) = layout, rules
-    (scores, _, queries, state), count, size = scratch, len(q), len(width) * LANES
-    for lane in range(LANES):
-        query = q[min(lane, count - 1)]
-        for i in range(size):
-            queries[i * LANES + lane] = query[i] * np.float32(scaling)
-    _together(cache, slots[starts[0] : starts[0] + shared], scratch, width)
-    rest = slots[:0]
-    for lane in range(-1, count):
-        coming = slots[:0]
-        if lane + 1 < count:
-            start, length = starts[lane + 1], lengths[lane + 1]
-            coming = slots[start + max(shared, length - window) : start + length]
-        if lane >= 0:
-            scaled = load(q[lane], 0, width) * scaling
-            _alone(scaled, cache, (rest, coming), scores, state[lane::LANES], out[lane], width)
-        rest = coming
+def _tile(q: Any, own: Any, layout: Any, rules: Any, scratch: Any, out: Any, width: Any) -> None:
+    """Attend neighbouring tokens, q (tokens, heads of one group, size)."""
+    (slots, starts, lengths), (scaling, window), (states, room) = layout, rules, scratch
+    (tokens, group, _), size, longest = q.shape, len(width) * LANES, 0
+    for token in range(tokens):
+        longest = max(longest, min(lengths[token], window))
+    for first in range(0, longest, _CHUNK):
+        fetched = -1
+        for token in range(tokens):
+            end = starts[token] + lengths[token]
+            seen = slots[max(starts[token], end - window) + first : end]
+            for head in range(group if len(seen) else 0):
+                query, state = load(q[token, head], 0, width) * scaling, states[token, head]
+                coming = seen[_CHUNK : 2 * _CHUNK]
+                if len(coming) and coming[-1] != fetched:
+                    fetched = coming[-1]
+                else:  # slots form a tree, so the query before has fetched these same ones
+                    coming = coming[:0]
+                if not first:
+                    for i in range(0, size + LANES, LANES):
+                        store(state, i, splat(0))
+                    state[size + LANES] = _NOTHING
+                _chunk(query, own, seen[:_CHUNK], coming, room, state, width)
+                if len(seen) <= _CHUNK:
+                    mass = total(load(state, size))
+                    store(out[token, head], 0, load(state, 0, width) * (1 / mass))
 
 
 @inner
-def _together(cache: Any, slots: Any, scratch: Any, width: Any) -> None:
-    """Queries (size, lane) over `slots`. State gets each lane's output, top score and mass."""
-    (scores, wide, queries, state), count, size = scratch, len(slots), len(width) * LANES
-    for first in range(0, count, 8):
-        for slot in slots[first + 16 : first + 24]:
-            _prefetch(cache, 2 * size * slot, 2 * size)
-        rows = min(8, count - first)
-        for j in range(rows):
-            store(scores, (first + j) * LANES, splat(0))
-            store(wide, j * size, load(cache, 2 * size * slots[first + j], width))
-        block(wide, (0, size, 1), queries, (0, 0, 0), scores, first * LANES, rows, size)
-    top, mass = splat(_NOTHING), splat(0)
-    for j in range(count):
-        top = maximum(top, load(scores, j * LANES))
-    for j in range(count):
-        weight = exp(load(scores, j * LANES) - top)
-        store(scores, j * LANES, weight)
-        mass = mass + weight
-    for i in range(size):
-        store(state, i * LANES, splat(0))
-    store(state, size * LANES, top)
-    store(state, (size + 1) * LANES, mass)
-    for first in range(0, count, _CHUNK):
-        steps = min(_CHUNK, count - first)
-        for j in range(steps):
-            store(wide, j * size, load(cache, 2 * size * slots[first + j] + size, width))
-        for i in range(0, size, 8):
-            block(wide, (i, 1, size), scores, (first * LANES, 0, 0), state, i * LANES, 8, steps)
-
-
-@inner
-def _alone(
-    query: Any, cache: Any, lists: Any, scores: Any, before: Any, out: Any, width: Any
+def _chunk(
+    query: Any, own: Any, slots: Any, coming: Any, scratch: Any, state: Any, width: Any
 ) -> None:
-    """One query over its own slots, joined with `before`, its lane of the shared pass.
-
-    Values are fetched while keys are read, and the coming query's keys while values are.
-    """
-    (slots, coming), size = lists, len(width) * LANES
-    count = len(slots)
+    """Add `slots` to one query's state, and start fetching the `coming` ones."""
+    cache, count, size = own[0], len(slots), len(width) * LANES
+    scores, places = scratch
     for j in range(count):
-        _prefetch(cache, 2 * size * slots[j] + size, size)
-        scores[j] = total(query * load(cache, 2 * size * slots[j], width))
+        places[j] = _place(own, slots[j], width)
+    for j in range(count, count + 3):  # padding, which gets no weight
+        places[j] = places[0]
+    for j in range(0, count, 4):
+        for i in range(j, min(j + 4, len(coming))):
+            _prefetch(cache, _place(own, coming[i], width), size)
+        a, b = load_paired(cache, places[j], width), load_paired(cache, places[j + 1], width)
+        c, d = load_paired(cache, places[j + 2], width), load_paired(cache, places[j + 3], width)
+        store(scores, j, dots(query, a, b, c, d))
     store(scores, count, splat(_NOTHING))
-    tops = splat(before[size])
+    before = splat(state[size + LANES])
+    tops = before
     for j in range(0, count, LANES):
         tops = maximum(tops, load(scores, j))
-    top, masses = largest(tops), splat(0)
+    state[size + LANES] = top = largest(tops)
+    carried = exp(before - top)
+    masses = load(state, size) * carried
     for j in range(0, count, LANES):
         weights = exp(load(scores, j) - top)
         store(scores, j, weights)
         masses = masses + weights
-    carried = np.exp(before[size] - top)
-    for i in range(size):
-        out[i] = before[i]
-    added = load(out, 0, width) * carried
-    for j in range(count):
-        if j < len(coming):
-            _prefetch(cache, 2 * size * coming[j], size)
-        added = added + load(cache, 2 * size * slots[j] + size, width) * scores[j]
-    store(out, 0, added * (1 / (total(masses) + carried * before[size + 1])))
+    store(state, size, masses)
+    scores[count] = 0
+    even = load(state, 0, width) * largest(carried)
+    odd = even * 0  # two sums, so that one does not wait for the other
+    for j in range(0, count, 2):
+        for i in range(j, min(j + 2, len(coming))):
+            _prefetch(cache, _place(own, coming[i], width) + size, size)
+        even = even + load_paired(cache, places[j] + size, width) * scores[j]
+        odd = odd + load_paired(cache, places[j + 1] + size, width) * scores[j + 1]
+    store(state, 0, even + odd)
 
 
 @inner

@@ -8,7 +8,6 @@ choose the instruction, so they also key numba's cache.
     int8     int8     AVX2
     uint16   uint16   AVX-512 BF16
     float32  uint16   any processor; the right side is widened in registers
-    float32  float32  any processor
 """
 
 from typing import Any
@@ -78,7 +77,6 @@ _VARIANTS = {
     ("int8", "int8"): (_avx2, 4, 1),
     ("uint16", "uint16"): (_bf16, 6, 4),
     ("float32", "uint16"): (_widened, 4, 1),
-    ("float32", "float32"): (_float, 8, 1),
 }
 
 
@@ -121,10 +119,9 @@ def _block(
                 here = move(b, loop.index, _I64(vectors * line))
                 columns = [builder.gep(here, [_I64(v * line)]) for v in range(vectors)]
                 columns = [simd.read(builder, column, INTS) for column in columns]
-                if dot is not _float:
-                    for v in range(vectors):
-                        share = builder.sdiv(builder.mul(pace, _I64(v)), _I64(vectors))
-                        simd.fetch(builder, builder.gep(move(future, loop.index, pace), [share]))
+                for v in range(vectors):
+                    share = builder.sdiv(builder.mul(pace, _I64(v)), _I64(vectors))
+                    simd.fetch(builder, builder.gep(move(future, loop.index, pace), [share]))
                 for row in range(height):
                     cell = move(move(a, _I64(row), row_stride), loop.index, step_stride)
                     cells = [

@@ -5,16 +5,19 @@ from typing import Any
 import torch
 
 from gov.backends.local.cpu.linear import PackedLinear, can_pack, operand_types
-from gov.backends.local.cpu.threads import match_threads
+from gov.backends.threads import free_threads
 
 
 def pack_encoder(model: Any) -> None:
-    """Pack the linear layers of a BERT or DeBERTa as int8, in place. Others stay as they are."""
+    """Pack the linear layers of a BERT or DeBERTa as int8, in place. Others stay as they are.
+
+    Any model then runs only on as many threads as have a free core.
+    """
+    model.forward = free_threads()(model.forward)
     config = model.config
     known = config.model_type in ("bert", "deberta-v2") and model.dtype == torch.float32
     if not known or config.hidden_size % 64 or operand_types("int8") is None:
         return
-    match_threads()
     encoder = model.base_model.encoder
     if getattr(config, "share_att_key", False) and set(config.pos_att_type) == {"c2p", "p2c"}:
         for layer in encoder.layer:
@@ -23,7 +26,6 @@ def pack_encoder(model: Any) -> None:
         for name, child in parent.named_children():
             if can_pack(child):
                 setattr(parent, name, PackedLinear([child], "int8"))
-    encoder.register_forward_pre_hook(lambda _module, _inputs: match_threads())
 
 
 class _Attention(torch.nn.Module):

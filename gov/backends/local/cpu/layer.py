@@ -17,6 +17,7 @@ from gov.backends.local.cpu.simd import (
     store,
     total,
 )
+from gov.backends.local.cpu.threads import kernel_threads
 from gov.backends.local.llama import plain_layers, window_of
 
 _SHAPED_LIKE_LLAMA = {"llama", "mistral", "qwen2"}
@@ -93,6 +94,7 @@ class FusedLayer(torch.nn.Module):
         )
         self.products = [PackedLinear(group, precision).product for group in groups]
 
+    @kernel_threads()
     def forward(
         self, hidden_states: torch.Tensor, *, position_embeddings: Any, flat_pass: Any, **_: Any
     ) -> torch.Tensor:

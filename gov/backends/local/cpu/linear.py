@@ -25,9 +25,11 @@ from gov.backends.local.cpu.simd import (
     store,
     total,
 )
+from gov.backends.local.cpu.threads import kernel_threads
 from gov.backends.local.llama import is_plain_linear
 
 ROTATION = 64  # widths must be a multiple of this
+_AHEAD = 8192  # bytes of weights that a lone block fetches ahead, to cover the memory's latency
 
 
 @functools.cache
@@ -134,7 +136,7 @@ def _product(x: Any, layer: Any, left_like: Any, sum_like: Any, most: int, offse
         for first in range(0, steps, chunk):
             count, start = min(chunk, steps - first), (panel * steps + first) * stride
             # Each block fetches its share of the next weights, so memory and arithmetic overlap.
-            ahead = start + (count if blocks > 1 else 16) * stride
+            ahead = start + (count * stride if blocks > 1 else _AHEAD // weights.itemsize)
             for part in range(blocks):
                 top, bottom = part * rows // blocks, (part + 1) * rows // blocks
                 walk = (top * width + first * word, width, word)
@@ -151,6 +153,7 @@ def _product(x: Any, layer: Any, left_like: Any, sum_like: Any, most: int, offse
 class PackedLinear(torch.nn.Module):
     """One or more linear layers on the same input, with their outputs side by side."""
 
+    @kernel_threads()
     def __init__(self, layers: Sequence[Any], precision: str) -> None:
         super().__init__()
         types = operand_types(precision)
@@ -183,6 +186,7 @@ class PackedLinear(torch.nn.Module):
         out: np.ndarray = _product(x, *self._arguments)
         return out
 
+    @kernel_threads()
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         out = torch.from_numpy(self.product(as_array(x.flatten(0, -2).float())))
         return out[:, : self.outputs].reshape(*x.shape[:-1], self.outputs)

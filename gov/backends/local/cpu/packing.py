@@ -6,7 +6,7 @@ import torch
 
 from gov.backends.local.cpu.layer import FusedLayer, can_fuse
 from gov.backends.local.cpu.linear import PackedLinear, can_pack, operand_types
-from gov.backends.local.cpu.threads import match_threads
+from gov.backends.local.cpu.threads import kernel_threads
 
 
 def supports_int8(model: Any) -> bool:
@@ -18,9 +18,9 @@ def cheap_rows(precision: str) -> int:
     return 12 if operand_types(precision) in {("int8", "uint8"), ("uint16", "uint16")} else 4
 
 
+@kernel_threads()
 def pack(model: Any, precision: str) -> None:
     """Pack the linear layers, in place. Everything between them then runs in float32."""
-    match_threads()
     if can_fuse(model):
         layers = model.base_model.layers
         for index, layer in enumerate(layers):

@@ -5,9 +5,10 @@ bfloat16 bits. numba's cache does not notice edits to this file or to block.py: 
 `__pycache__` after one.
 """
 
+import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,10 @@ def _like(value: Any, element: Any) -> Any:
     return ir.VectorType(element, value.type.count)
 
 
+def _pick(builder: Any, a: Any, b: Any, lanes: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(I32, len(lanes))(list(lanes)))
+
+
 def _load(_: Any, array: Any, index: Any, width: Any = None) -> Any:
     """Sixteen lanes, or sixteen for each item of the tuple `width`."""
     count = LANES * (len(width) if isinstance(width, types.BaseTuple) else 1)
@@ -109,6 +114,32 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
         write(builder, address(context, builder, array, *args[:2]), value)
 
     return types.void(array, types.intp, value), emit
+
+
+def _pair(_: Any, array: Any, value: Any) -> Any:
+    """The lanes in the order in which `load_paired` expects them in `array`."""
+    half = value.count // 2
+    order = [i // 2 + i % 2 * half for i in range(value.count)]
+
+    def emit(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
+        return _pick(builder, args[1], args[1], order) if array.dtype == types.uint16 else args[1]
+
+    return value(array, value), emit
+
+
+def _load_paired(context: Any, array: Any, index: Any, width: Any) -> Any:
+    """`load` in half the instructions: a word holds a bfloat16 of each half of the lanes."""
+    count = LANES * len(width)
+    signature, plain = _load(context, array, index, width)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        kind = ir.VectorType(I32, count // 2)
+        words = read(builder, address(context, builder, array, *args[:2]), kind)
+        halves = builder.shl(words, kind(16)), builder.and_(words, kind(-(1 << 16)))
+        bits = _pick(builder, *halves, range(count))
+        return builder.bitcast(bits, _like(bits, ir.FloatType()))
+
+    return signature, emit if array.dtype == types.uint16 else plain
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -173,12 +204,41 @@ def _total(builder: Any, value: Any) -> Any:
     return call(builder, name, zero.type, zero, value, fast=True)
 
 
+def _dots(_: Any, query: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four lanes: the query's dot product with each key. Summed together, they share shuffles."""
+
+    def emit(_c: Any, builder: Any, _s: Any, args: Any) -> Any:
+        pick = functools.partial(_pick, builder)
+
+        def products(key: Any) -> Any:
+            sums = FLOATS(-0.0)
+            for start in range(0, query.count, LANES):
+                x, y = (pick(side, side, range(start, start + LANES)) for side in (args[0], key))
+                sums = multiply_add(builder, x, y, sums)
+            return sums
+
+        def halve(x: Any, y: Any, run: int, count: int = LANES) -> Any:
+            """Add each run of lanes to the next, giving x's sums and then y's."""
+            low = [i for i in range(2 * count) if not i & run]
+            return builder.fadd(pick(x, y, low), pick(x, y, [i + run for i in low]))
+
+        w, x, y, z = map(products, args[1:])
+        sums = halve(halve(w, x, 8), halve(y, z, 8), 4)
+        sums = halve(sums, sums, 2, 8)
+        return halve(sums, sums, 1, 4)
+
+    return _LanesType(4)(query, a, b, c, d), emit
+
+
 def _largest(builder: Any, value: Any) -> Any:
     return call(builder, "llvm.vector.reduce.fmax.v16f32", ir.FloatType(), value, fast=True)
 
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+pair: Any = intrinsic(_pair)
+load_paired: Any = intrinsic(_load_paired)
+dots: Any = intrinsic(_dots)
 prefetch: Any = intrinsic(_prefetch)
 splat = _unary(broadcast, _lanes, types.float32)
 total = _unary(_total, types.float32)

@@ -106,7 +106,7 @@ def forked_passes(
 
 
 def _tokens(spans: Sequence[Span]) -> int:
-    return sum(len(span.ids) - span.start for span in spans)
+    return sum(span.end - span.start for span in spans)
 
 
 def _require(error: float, limit: float, what: str) -> None:

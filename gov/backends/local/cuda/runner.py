@@ -51,7 +51,7 @@ class GraphRunner(Runner):
 
     @torch.inference_mode()
     def _run(self, spans: Sequence[Span]) -> tuple[torch.Tensor, torch.Tensor]:
-        tokens = sum([len(span.ids) - span.start for span in spans])
+        tokens = sum([span.end - span.start for span in spans])
         wanted = sum([span.predictions for span in spans])
         size = next((n for n in self._sizes if n >= tokens), tokens + -tokens % _ALIGNMENT)
         words = torch.from_numpy(lay_out(spans, size, self._tile, self._storage.capacity - 1))

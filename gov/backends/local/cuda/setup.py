@@ -12,6 +12,7 @@ from gov.backends.local.options import EngineOptions
 from gov.backends.local.runner import Runner
 from gov.backends.local.setup import Setup, float_precision, place
 from gov.backends.local.source import Source, twin
+from gov.backends.local.speculator import WIDEST
 from gov.backends.local.stock import StockRunner
 from gov.backends.local.storage import SlotStorage
 from gov.errors import first_line
@@ -24,7 +25,7 @@ def set_up_cuda(source: Source, options: EngineOptions) -> Setup:
     model, device = source.model, source.device
     precision = float_precision(model, options.precision)
     dtype, reach = getattr(torch, precision), flat_reach(model)
-    predictions = max(options.rows, _CHEAP_ROWS)
+    predictions = max(options.rows, WIDEST * _CHEAP_ROWS)
     capacity = memory.fit(source, dtype, predictions, options.pool_tokens if reach else 0)
     place(model, device, dtype)
     stock = StockRunner(model)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gov.backends.local.attention import slot_table
 from gov.backends.local.cpu.simd import kernel
 from gov.backends.local.scheduler import Span
 
@@ -34,9 +35,9 @@ class Layout(NamedTuple):
 
 def lay_out(spans: Sequence[Span], size: int, tile: int, scrap: int) -> np.ndarray:
     """Padding, up to `size` tokens, sees no key and writes to the slot `scrap`."""
-    slots = np.frombuffer(b"".join([span.slots for span in spans]), np.int32)
-    ids = np.frombuffer(b"".join([span.ids[span.start :] for span in spans]), np.int32)
-    shapes = np.array([n for s in spans for n in (s.start, len(s.slots), s.predictions)], np.int32)
+    slots = slot_table(spans)
+    ids = np.frombuffer(b"".join([span.new_ids for span in spans]), np.int32)
+    shapes = np.array([n for s in spans for n in (s.start, s.end, s.predictions)], np.int32)
     most_keys = len(slots) + len(ids) // tile * int(shapes.max(initial=0))
     words = np.empty(_HEADER * size + 4 * most_keys, np.int32)
     words[: _HEADER * size] = 0
