@@ -40,6 +40,7 @@ def test_true_statements_that_look_false_are_left_alone(piece):
         ("A day brings 214 * $3.15 = $684.10, so we go on.", "684.10", "674.10"),
         ("It sells 214 * 16 = 34240 pens.", "34240", "3424"),
         ("Two days give 428.\nIn all, 428 + 214 + 107 = 649 pens.", "649", "749"),
+        ("It sells 214 * 16 = 3524 felt-tips.", "3524", "3424"),
         ("If it rains, it sells 214 - 16 - 35 = 173 pens.", "173", "163"),
         ("<think>Easy.</think>It sells 3 days' worth: 214 * 3 = 632.", "632", "642"),
     ],

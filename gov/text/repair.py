@@ -18,7 +18,7 @@ from gov.text.readings import has_true_reading, numbers_in
 from gov.text.steps import without_marker
 
 _LINE, _FRESH, _CONTEXT = 200, 20, 4000  # characters: in half a line, just written, looked back
-_WORD = r"[^\W\d_]++(?:['’-][^\W\d_]++)?"
+_WORD = r"[^\W\d_]++(?:['’-][^\W\d_]++)?+"
 # A result is judged once its sentence has ended: "= 2" may go on as "2 eggs * 6" or "2 is wrong".
 _RESULT = re.compile(
     rf"(?<![-<>!=~+*/:])= {{0,3}}(?:\*\*|\\boxed\{{)?(?:\\?[$€£] ?)?(?P<number>-?{NUMBER})"
