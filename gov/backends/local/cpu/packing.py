@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from gov.backends.local.cpu.layer import FusedLayer, can_fuse
@@ -21,6 +22,9 @@ def cheap_rows(precision: str) -> int:
 @kernel_threads()
 def pack(model: Any, precision: str) -> None:
     """Pack the linear layers, in place. Everything between them then runs in float32."""
+    # After freeing a block this large, glibc keeps twice as much for reuse. Otherwise it hands a
+    # long pass's activations back to the system in every layer, and faults them in again.
+    np.empty(31 * 2**20, np.uint8)
     if can_fuse(model):
         layers = model.base_model.layers
         for index, layer in enumerate(layers):
