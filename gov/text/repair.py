@@ -155,6 +155,8 @@ def _is_likely_miss(equation: _Equation, operands: list[Fraction], unused: Set[F
         return True
     if value < 0 == stated or (signs <= {"+", "*"} and stated <= max(operands) < value):
         return False
+    if "/" in signs and "*" not in signs and 0 < value < 1 and stated > 2:  # 5/7 - 2/7 = 45 pens
+        return False
     if len(operands) > 2:
         only_near = signs == {"+"} or (adds and equation.has_units)
         return not only_near or error * 3 < max(value, stated)
