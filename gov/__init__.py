@@ -4,18 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gov.calibration.run import calibrate
     from gov.custom.ask_tell import Ask, AskTell
     from gov.custom.entropy import entropy_of_generate, entropy_of_logprobs
-    from gov.custom.steps import Step
-    from gov.custom.task import Task
+    from gov.custom.steps import Step, Task
     from gov.errors import InputError
-    from gov.evaluation.calibrate import calibrate
     from gov.evaluation.run import evaluate
     from gov.governors.breadth import BreadthGovernor
     from gov.governors.budget import Budget
     from gov.governors.depth import DepthGovernor
+    from gov.kinds.prompt import Prompt
     from gov.reasoner import Reasoner
-    from gov.search.prompt import Prompt
     from gov.search.trace import Trace
 
 __all__ = [
@@ -44,12 +43,12 @@ _HOMES = {
     "Budget": "governors.budget",
     "DepthGovernor": "governors.depth",
     "InputError": "errors",
-    "Prompt": "search.prompt",
+    "Prompt": "kinds.prompt",
     "Reasoner": "reasoner",
     "Step": "custom.steps",
-    "Task": "custom.task",
+    "Task": "custom.steps",
     "Trace": "search.trace",
-    "calibrate": "evaluation.calibrate",
+    "calibrate": "calibration.run",
     "entropy_of_generate": "custom.entropy",
     "entropy_of_logprobs": "custom.entropy",
     "evaluate": "evaluation.run",

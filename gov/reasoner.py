@@ -1,44 +1,48 @@
 """Joins a model, the governors and the search."""
 
 import threading
-import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from gov.backends.protocol import Backend
-from gov.custom.task import CustomRun, Task
-from gov.decomposition.run import Decomposition, Executor
+from gov.custom.steps import Task
+from gov.custom.task import CustomTask
 from gov.errors import InputError
 from gov.governors.breadth import BreadthGovernor
-from gov.governors.budget import Budget
+from gov.governors.budget import Budget, Ledger
 from gov.governors.depth import DepthGovernor
 from gov.governors.parameters import parameters
-from gov.loading import load_backend
-from gov.scale import with_scale, with_task_scale
-from gov.search.driver import Driver, Job
+from gov.kinds.prompt import check_question
+from gov.kinds.protocol import Check
+from gov.search.coroutines import Search
+from gov.search.driver import Driver, Job, Select
 from gov.search.events import Event, Finished, Progress, Watcher
-from gov.search.prompt import check_question
-from gov.search.run import GovernedRun
+from gov.search.loop import expand
+from gov.search.scorer import ValueFunction
+from gov.search.task import BaseTask
 from gov.search.trace import Trace
-from gov.settings import Source, load_settings
-from gov.solving.checks import CHECKS, Check
-from gov.solving.solver import Extractor, Run, Solver
-from gov.solving.value import ValueFunction
+from gov.settings import load_settings
+from gov.settings.files import Source
+from gov.settings.loading import load_backend
+from gov.tasks.context import Context, Extractor
+from gov.tasks.decompose.task import Decompose, Executor
+from gov.tasks.scale import with_scale, with_task_scale
+from gov.tasks.solve.task import Solve
 
 OnProgress = Callable[[Progress], None] | None
 Cancel = threading.Event | None
-_Numbered = tuple[int, GovernedRun[Any], Job[Trace]]
 
 
 class Reasoner:
     """Answers questions with a governed tree of thought.
 
     `model` is a hub id, a folder or a loaded transformers model. Further keywords are settings,
-    named as in a config file. They override `config`, which overrides the profile.
+    named as in a config file. They override `config`, which overrides the profile. Calls from
+    several threads, and streams that are read by turns, share the model's batches.
     """
 
     def __init__(
@@ -74,17 +78,18 @@ class Reasoner:
             settings, tokenizer = settings | {"tokenizer": str(tokenizer)}, None
         chosen = load_settings(config, profile, model=name, **given | settings)
         self.backend = backend or load_backend(chosen, loaded, tokenizer)
-        self.embed = Embedder(chosen.breadth.embedder, chosen.engine.device)
-        self.settings = with_scale(chosen, self.backend)
-        codec, identity = self.backend.codec, self.backend.identity
-        self.solver = Solver(self.settings, codec, identity, extract, value, (*CHECKS, *checks))
-        self._turn = threading.Lock()
-        self._user: int | None = None  # the thread that holds the lock
+        breadth = chosen.breadth
+        self.embed = Embedder(breadth.embedder, chosen.engine.device, breadth.entailment_model)
+        self.driver = Driver(self.backend, self.selector(breadth), self.embed.load)
+        self.settings = with_scale(chosen, self.driver)
+        context = Context(self.settings, self.backend.tokenizer, self.backend.identity)
+        checks = (*context.checks, *checks)
+        self.context = replace(context, extract=extract, value=value, checks=checks)
 
     def solve(
         self, question: str, *, on_progress: OnProgress = None, cancel: Cancel = None
     ) -> Trace:
-        """Once `cancel` is set, the search stops and gives its best answer so far."""
+        """Answer `question`. Once `cancel` is set, return the best answer so far."""
         return _outcome(self.stream(question, cancel=cancel), on_progress)
 
     def solve_many(
@@ -96,18 +101,25 @@ class Reasoner:
         questions = list(questions)
         for number, question in enumerate(questions, 1):  # before any work is spent
             try:
-                self.solver.writer(question)
+                self.context.sampler(question)
             except InputError as error:
                 raise InputError(f"question {number}: {error}") from None
-        runs = (Run(self.solver, text, self.settings.budget.ledger(cancel)) for text in questions)
-        traces: dict[int, Trace] = {}
-        with closing(self._run(runs)) as steps:
-            for progress, finished in steps:
-                for index, run, job in finished:
-                    traces[index] = run.failure(job.error) if job.error else job.outcome()
+
+        def search(question: str, ledger: Ledger) -> Search[Trace]:
+            # The task is made only once its job starts, and freed when that ends.
+            task = Solve(self.context, question, ledger)
+            try:
+                return (yield from expand(task, self.settings.depth))
+            except Exception as error:
+                return task.failure(error)
+
+        ledgers = [self.settings.budget.ledger(cancel) for _ in questions]
+        jobs = list(map(Job, map(search, questions, ledgers), ledgers))
+        with closing(self._run(jobs)) as passes:
+            for progress in passes:
                 if on_progress:
                     on_progress(progress)
-        return [traces[index] for index in range(len(questions))]
+        return [job.outcome() for job in jobs]
 
     def decompose(
         self,
@@ -133,11 +145,11 @@ class Reasoner:
     def stream(
         self, question: str | Task, *, cancel: Cancel = None
     ) -> Generator[Event, None, None]:
-        """`solve` or `search`, as events that end with `Finished`. Closing it ends the run."""
-        ledger = self.settings.budget.ledger(cancel)
+        """Run `solve` or `search` as events that end with `Finished`. Closing it ends the run."""
+        context, ledger = self.context, self.settings.budget.ledger(cancel)
         if isinstance(question, Task):
-            return self._events(CustomRun(self.solver, question, ledger))
-        return self._events(Run(self.solver, question, ledger))
+            return self._events(CustomTask(question, ledger, *context.setup, context.model()))
+        return self._events(Solve(context, question, ledger))
 
     def stream_decompose(
         self,
@@ -147,61 +159,39 @@ class Reasoner:
         plan_only: bool = False,
         cancel: Cancel = None,
     ) -> Generator[Event, None, None]:
+        """Run `decompose` as events, like `stream`."""
         check_question(task)
-        solver = self.decomposer
-        ledger = solver.settings.decompose.budget(solver.settings.budget).ledger(cancel)
-        return self._events(Decomposition(solver, task, ledger, execute, plan_only))
+        ledger = self.settings.decompose.budget(self.settings.budget).ledger(cancel)
+        return self._events(Decompose(self.decompose_context, task, ledger, execute, plan_only))
 
     @cached_property
-    def decomposer(self) -> Solver:
-        """The solver with a scale for `decompose`, which is measured only if that is used."""
-        with self._engine():
-            return replace(self.solver, settings=with_task_scale(self.settings, self.backend))
+    def decompose_context(self) -> Context:
+        """The context with an entropy scale for `decompose`, which is measured on first use."""
+        return replace(self.context, settings=with_task_scale(self.settings, self.driver))
 
-    def _events(self, run: GovernedRun[Any]) -> Generator[Event, None, None]:
-        watcher = Watcher(run)
-        with closing(self._run([run])) as steps:
-            for progress, finished in steps:
+    def selector(self, breadth: BreadthGovernor) -> Select:
+        """Return `breadth`'s selection for the driver, on this reasoner's embedder."""
+        return partial(breadth.select_many, embed=self.embed)
+
+    def _events(self, task: BaseTask[Any]) -> Generator[Event, None, None]:
+        watcher, job = Watcher(task), Job(expand(task, self.settings.depth), task.ledger)
+        with closing(self._run([job])) as passes:
+            for progress in passes:
                 yield from watcher.news()
                 yield progress
-                outcome = [job for *_, job in finished]
-        yield Finished(outcome[0].outcome())
+        yield Finished(job.outcome())
 
-    def _run(
-        self, runs: Iterable[GovernedRun[Any]]
-    ) -> Generator[tuple[Progress, list[_Numbered]], None, None]:
-        """After each forward pass: the totals so far, and the runs that have just finished."""
-        select = partial(self.settings.breadth.select_many, embed=self.embed)
-        driver = Driver(self.backend, select, self.embed.load)
-        live: dict[Job[Trace], _Numbered] = {}
-        done = tokens = nodes = 0
-
-        def jobs() -> Iterator[Job[Trace]]:
-            for index, run in enumerate(runs):
-                run.ledger.started = time.perf_counter()  # waiting is not the search's time
-                job = Job(run.search(self.settings.depth), run.ledger)
-                live[job] = index, run, job
-                yield job
-
-        with self._engine(), closing(driver.steps(jobs())) as steps:
-            for step in steps:
-                finished = [live.pop(job) for job in step]
-                for *_, job in finished:
+    def _run(self, jobs: Sequence[Job[Trace]]) -> Generator[Progress, None, None]:
+        """Yield the totals of `jobs` after each forward pass."""
+        live, done, tokens, nodes = set(jobs), 0, 0, 0
+        with closing(self.driver.run(jobs)) as passes:
+            for finished in passes:
+                for job in finished:
+                    live.remove(job)
                     done, tokens, nodes = done + 1, tokens + job.spent, nodes + job.ledger.nodes
-                spent, grown = sum(j.spent for j in live), sum(j.ledger.nodes for j in live)
-                yield Progress(done, tokens + spent, nodes + grown), finished
-
-    @contextmanager
-    def _engine(self) -> Iterator[None]:
-        """It serves one caller at a time. One that waited for itself would wait for ever."""
-        if self._user == threading.get_ident():
-            raise InputError("this Reasoner is in the middle of a run: finish or close that first")
-        with self._turn:
-            self._user = threading.get_ident()
-            try:
-                yield
-            finally:
-                self._user = None
+                running = live.intersection(self.driver.running)
+                spent, grown = sum(j.spent for j in running), sum(j.ledger.nodes for j in running)
+                yield Progress(done, tokens + spent, nodes + grown)
 
 
 def _outcome(events: Generator[Event, None, None], on_progress: OnProgress) -> Trace:

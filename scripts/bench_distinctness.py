@@ -11,7 +11,7 @@ from gov import BreadthGovernor
 from gov.backends.embedder import Embedder
 from gov.backends.entailment import load_entailment
 from gov.governors.selection import Siblings
-from gov.text.claims import claim
+from gov.kinds.number.claims import claim
 
 REPLIES = Path(__file__).parent / "cuda_replies.jsonl"
 

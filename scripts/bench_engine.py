@@ -20,8 +20,8 @@ import torch
 from gov.backends.local.build import load_model
 from gov.backends.protocol import Request
 from gov.data import load_problems
-from gov.loading import load_backend
 from gov.settings import DEFAULT_MODEL, load_settings
+from gov.settings.loading import load_backend
 
 PROMPT, NEW, ROWS, DRAFTS = 300, 24, (1, 8, 32, 64), 12
 
@@ -41,7 +41,7 @@ def rate(tokens, work, repeats):
 
 def bench_gov(args):
     engine = load_backend(load_settings(model=args.model, device=args.device, speculate=False))
-    engine.codec.end_ids = frozenset()
+    engine.tokenizer.end_ids = frozenset()
 
     def run(prompts, count):
         generations = [engine.submit(Request(prompt, count)) for prompt in prompts]
@@ -66,7 +66,9 @@ def bench_drafts(args):
     settings = load_settings(model=args.model, device=args.device)
     engine, tokens, seconds = load_backend(settings), 0, 0.0
     for problem in load_problems(None, limit=DRAFTS):
-        draft = engine.submit(Request(settings.prompt.encode(problem.question, engine.codec), 256))
+        draft = engine.submit(
+            Request(settings.prompt.encode(problem.question, engine.tokenizer), 256)
+        )
         while not draft.tokens:
             engine.step()
         before, started = len(draft.tokens), time.perf_counter()

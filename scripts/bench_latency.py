@@ -13,8 +13,8 @@ from contextlib import contextmanager
 
 from gov.backends.protocol import Request
 from gov.data import load_problems
-from gov.loading import load_backend
 from gov.settings import DEFAULT_MODEL, load_settings
+from gov.settings.loading import load_backend
 
 
 def decode(engine, requests):
@@ -71,7 +71,7 @@ def main():
     decode(engine, [Request((5, 6), 2)])  # loads the kernels
     print(f"seconds by default / {other.__name__.replace('_', ' ')}")
     for problem in load_problems(None, limit=args.problems):
-        prompt = settings.prompt.encode(problem.question, engine.codec)
+        prompt = settings.prompt.encode(problem.question, engine.tokenizer)
         ours = answer(prompt)
         with other(engine):
             theirs = answer(prompt)

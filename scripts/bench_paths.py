@@ -69,7 +69,7 @@ def reasoner_for(model=None, **settings):
 def prompt_tokens(size, _folder):
     reasoner = reasoner_for(max_tokens=1)
     text = " ".join(step() for _ in range(size))
-    ids = reasoner.backend.codec.encode_after((), text[: size * 3])[:size]
+    ids = reasoner.backend.tokenizer.encode_after((), text[: size * 3])[:size]
     return lambda: reasoner.solve("".join(token.text for token in ids))
 
 
@@ -132,11 +132,11 @@ def thinking_tokens(size, _folder):
     import torch
 
     reasoner = reasoner_for(SMALL, max_tokens=size + 99, draft_tokens=size + 99)
-    codec, thoughts = reasoner.backend.codec, "\n".join(step() for _ in range(size // 8))
-    tokens = [*codec.encode_after((), f"<think>\n{thoughts}")[:size]]
-    tokens += codec.encode_after(tokens, "\n</think>\nThe answer is 254.")
-    reply = [*(token.id for token in tokens), *[min(codec.end_ids)] * 99]
-    start = len(reasoner.solver.writer(QUESTION).prompt)
+    tokenizer, thoughts = reasoner.backend.tokenizer, "\n".join(step() for _ in range(size // 8))
+    tokens = [*tokenizer.encode_after((), f"<think>\n{thoughts}")[:size]]
+    tokens += tokenizer.encode_after(tokens, "\n</think>\nThe answer is 254.")
+    reply = [*(token.id for token in tokens), *[min(tokenizer.end_ids)] * 99]
+    start = len(reasoner.context.sampler(QUESTION).prompt)
 
     def logits(spans):
         ends = [len(s.ids) - start - back for s in spans for back in range(s.predictions)[::-1]]

@@ -19,11 +19,11 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 
 from gov import Reasoner
-from gov.answers import conclusion
+from gov.answers import answer_of, equivalent
 from gov.data import load_problems
 from gov.evaluation.attempts import is_right
-from gov.search.drafting import Draft
-from gov.solving.vote import Ballot, tally
+from gov.search.sampler import Draft
+from gov.search.vote import Vote, tally
 
 ROWS = 64
 
@@ -74,7 +74,7 @@ def bench_llama_server(reasoner, problems, args):
 
     def vote(problem):
         body = reasoner.settings.sampling.model_dump() | {
-            "prompt": reasoner.solver.writer(problem.question).prompt,
+            "prompt": reasoner.context.sampler(problem.question).prompt,
             "n_predict": reasoner.settings.search.draft_tokens,
             "n_cmpl": args.samples,
             "cache_prompt": True,
@@ -83,8 +83,8 @@ def bench_llama_server(reasoner, problems, args):
         with direct.open(f"http://127.0.0.1:{port}/completion", json.dumps(body).encode()) as reply:
             replies = json.load(reply)
         whole = [reply["content"] for reply in replies if reply["stop_type"] == "eos"]
-        camps = tally(Ballot(Draft((), answer=conclusion(text))) for text in whole)
-        answer = camps[0].answer if camps else None
+        tallies = tally((Vote(Draft(answer=answer_of(text))) for text in whole), equivalent)
+        answer = tallies[0].answer if tallies else None
         return answer, answer, sum(reply["tokens_predicted"] for reply in replies)
 
     command = [program, "-m", weights, *flags.split()]

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from gov import Reasoner
-from gov.decomposition.run import Decomposition
-from gov.evaluation.station import replaying
+from gov.evaluation.worker import replaying
 from gov.search.driver import Driver, Job
+from gov.search.loop import expand
+from gov.tasks.decompose.task import Decompose
 from gov.viewer import to_markdown
 
 
@@ -49,11 +50,11 @@ def main():
 
     rows = [json.loads(line) for line in args.tasks.read_text("utf-8").splitlines()]
     reasoner = Reasoner(args.model)
-    solver, settings = reasoner.decomposer, reasoner.decomposer.settings
+    context, settings = reasoner.decompose_context, reasoner.decompose_context.settings
 
     def job(task):
         ledger = settings.decompose.budget(settings.budget).ledger()
-        return Job(Decomposition(solver, task, ledger).search(settings.depth), ledger)
+        return Job(expand(Decompose(context, task, ledger), settings.depth), ledger)
 
     jobs, by_class = [job(row["task"]) for row in rows], defaultdict(list)
     select = partial(settings.breadth.select_many, embed=reasoner.embed)

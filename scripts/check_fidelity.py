@@ -15,7 +15,7 @@ from gov.backends.local.options import EngineOptions
 from gov.backends.local.scheduler import Span
 from gov.backends.protocol import Request
 from gov.data import load_problems
-from gov.search.prompt import Prompt
+from gov.kinds.number.examples import PROMPT
 
 MOST_KL, MOST_ENTROPY_ERROR = 0.005, 0.03
 
@@ -34,7 +34,8 @@ def main():
 
     engine = build_engine(args.model, EngineOptions(device="cpu", precision=args.precision))
     prompts = [
-        Prompt().encode(p.question, engine.codec) for p in load_problems(None, limit=args.problems)
+        PROMPT.encode(p.question, engine.tokenizer)
+        for p in load_problems(None, limit=args.problems)
     ]
     replies = [engine.submit(Request(prompt, 128)) for prompt in prompts]
     while not all(reply.stop for reply in replies):

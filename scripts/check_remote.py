@@ -24,8 +24,8 @@ from gov.backends.remote.client import Client, ServerError
 from gov.backends.sampling import TOP, head_entropy
 from gov.data import load_problems
 from gov.governors.budget import UNLIMITED
+from gov.kinds.signals import ESTIMATORS
 from gov.search.driver import Driver, Job
-from gov.search.signals import ESTIMATORS
 
 
 def logged(log):
@@ -92,12 +92,12 @@ def keeping(function, results):
 @torch.inference_mode()
 def check_entropy(reasoner, questions):
     model, pairs, heads = load_model(reasoner.settings.model).float(), [], []
-    writers = [reasoner.solver.writer(question) for question in questions]
-    jobs = [Job(writer.write(), UNLIMITED.ledger()) for writer in writers]
+    writers = [reasoner.context.sampler(question) for question in questions]
+    jobs = [Job(sampler.generate(), UNLIMITED.ledger()) for sampler in writers]
     list(Driver(reasoner.backend, reasoner.settings.breadth.select_many).run(jobs))
-    for writer, job in zip(writers, jobs, strict=True):
+    for sampler, job in zip(writers, jobs, strict=True):
         tokens = job.outcome().tokens
-        ids = torch.tensor([[*writer.prompt, *(token.id for token in tokens[:-1])]])
+        ids = torch.tensor([[*sampler.prompt, *(token.id for token in tokens[:-1])]])
         rows = model(ids, logits_to_keep=len(tokens)).logits[0].log_softmax(-1)
         drawn = [(token, row) for token, row in zip(tokens, rows, strict=True) if token.source]
         exact = [

@@ -111,7 +111,7 @@ def bench_gov():
         terabytes_a_second=round(speed / 1e12, 3),
     )
     engine = make_engine(model, make_tokenizer(model), rows=max(ROWS), speculate=False)
-    engine.codec.end_ids, predict, passes = frozenset(), engine.flat.predict, []
+    engine.tokenizer.end_ids, predict, passes = frozenset(), engine.flat.predict, []
 
     def timed(spans):  # it ends in a copy to the host, which waits for the GPU
         started, found = time.perf_counter(), predict(spans)
@@ -240,7 +240,7 @@ def bench_search():
     model = make_model()
     tokenizer = make_tokenizer(model)
     engine, heads = make_engine(model, tokenizer), {}
-    end, predict = min(engine.codec.end_ids), engine.flat.predict
+    end, predict = min(engine.tokenizer.end_ids), engine.flat.predict
     ending = head(Counter([end]), 0.0)
 
     def replayed(spans):
@@ -261,7 +261,7 @@ def bench_search():
         reasoner.embed(["a step"])  # loads it, while its folder exists
     questions = [line["question"] for line in RECORDED]
     for line in RECORDED:
-        prompt = reasoner.solver.writer(line["question"]).prompt
+        prompt = reasoner.context.sampler(line["question"]).prompt
         heads |= recorded_heads(prompt, line["replies"], tokenizer, end)
     reasoner.solve_many(questions[:2])
     engine.forget()

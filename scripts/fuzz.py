@@ -13,10 +13,10 @@ import atheris
 
 with atheris.instrument_imports(include=["gov"]):
     from gov.answers import as_option, conclusion, equivalent, is_correct, solves_24
-    from gov.decomposition.prompts import listed_parts
+    from gov.kinds.number.claims import claim
+    from gov.kinds.number.repair import correction
+    from gov.tasks.decompose.prompts import listed_parts
     from gov.text.arithmetic import evaluate
-    from gov.text.claims import claim
-    from gov.text.repair import correction
     from gov.text.steps import step_ends
 
 CAPS = ["-max_total_time=600", "-timeout=20", "-rss_limit_mb=2048", "-max_len=400"]

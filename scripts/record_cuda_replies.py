@@ -11,9 +11,9 @@ from pathlib import Path
 from gov.backends.protocol import Request
 from gov.backends.sampling import GREEDY
 from gov.data import load_problems
-from gov.loading import load_backend
 from gov.settings import DEFAULT_MODEL, load_settings
-from gov.solving.solver import Solver
+from gov.settings.loading import load_backend
+from gov.tasks.context import Context
 
 RECORDING = Path(__file__).with_name("cuda_replies.jsonl")
 
@@ -28,10 +28,10 @@ def main():
 
     settings = load_settings(model=args.model, device="cpu")
     engine, lines = load_backend(settings), []
-    solver = Solver(settings, engine.codec, engine.identity)
+    context = Context(settings, engine.tokenizer, engine.identity)
     asked = {}
     for problem in load_problems(None, limit=args.questions):
-        prompt = solver.writer(problem.question).prompt
+        prompt = context.sampler(problem.question).prompt
         asked[problem] = [
             engine.submit(Request(prompt, args.tokens, (), settings.sampling if n else GREEDY, n))
             for n in range(args.replies)

@@ -16,8 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 from tiny import SMALL, tokenizer
 
-from gov.loading import load_backend
 from gov.settings import load_settings
+from gov.settings.loading import load_backend
 
 SCRIPT = "She has 3 + 4 = 7 pens.\nThe answer is 7."
 END = 2

@@ -3,10 +3,12 @@
 import ast
 from pathlib import Path
 
-PACKAGE = Path(__file__).parent.parent / "gov"
+from paths import ROOT
+
+PACKAGE = ROOT / "gov"
 # From the top down. A name may import those after it, and itself.
-ORDER = """__main__ cli server viewer evaluation events reasoner scale loading custom decomposition
-    solving settings search governors backends data answers text validated files errors"""
+ORDER = """__main__ cli server viewer calibration evaluation data events reasoner custom tasks
+    settings search kinds governors backends answers text util errors"""
 RANKS = {name: rank for rank, name in enumerate(ORDER.split())}
 
 
@@ -27,3 +29,11 @@ def test_no_module_imports_a_layer_above_its_own():
         and RANKS[name.split(".")[1]] < RANKS[Path(path.relative_to(PACKAGE).parts[0]).stem]
     ]
     assert upward == []
+
+
+def test_the_core_knows_no_arithmetic():
+    particular = ("gov.kinds.number", "gov.answers", "gov.text.arithmetic")
+    core = ("search", "governors", "backends", "tasks/solve", "tasks/decompose")
+    paths = [path for folder in core for path in (PACKAGE / folder).rglob("*.py")]
+    assert len(paths) > 40
+    assert [(p.name, n) for p in paths for n in imported(p) if n.startswith(particular)] == []

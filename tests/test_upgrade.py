@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from commands import run_gov
+from paths import TESTS
 from toy import Toy, toy_reasoner
 
 from gov import InputError, evaluate
@@ -17,7 +18,7 @@ from gov.settings import load_settings
 from gov.viewer import load_trace
 from gov.viewer.graded import load_problem
 
-OLD = Path(__file__).parent / "fixtures" / "0.1.0"
+OLD = TESTS / "fixtures" / "0.1.0"
 
 
 def within(old, new):

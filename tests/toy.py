@@ -13,7 +13,7 @@ from gov.backends.sampling import Distribution, draw
 END = 0
 
 
-class ToyCodec:
+class ToyTokenizer:
     """A token is a word with its leading space, or a line break."""
 
     context, end_ids, has_template = 4000, frozenset({END}), True
@@ -52,8 +52,8 @@ def sums(question, reply, dice):
 
 class Toy:
     def __init__(self, script=sums, rows=8, entropy=None):
-        self.codec, self.identity = (
-            ToyCodec(),
+        self.tokenizer, self.identity = (
+            ToyTokenizer(),
             {"model": "toy", "revision": "", "precision": "exact"},
         )
         self.computed_tokens, self.widest = 0, 0
@@ -86,20 +86,22 @@ class Toy:
             request = generation.request
             source = self._predict(request.prompt, text_of(generation.tokens))
             token = draw(source, request.sampling, request.seed, len(generation.tokens))
-            generation.append(Token(token, self.codec.words[token], source), is_end=token == END)
+            generation.append(
+                Token(token, self.tokenizer.words[token], source), is_end=token == END
+            )
             self.computed_tokens += 1
         self.live = [generation for generation in self.live if not generation.stop]
         return [generation for generation in batch if generation.stop]
 
     def _predict(self, prompt, reply):
-        question = " ".join(self.codec.words[token] for token in prompt)
+        question = " ".join(self.tokenizer.words[token] for token in prompt)
         dice = random.Random(f"{question}|{reply}")
         words = self._script(question, reply, dice)
         chances = np.sort([dice.random() + 0.1 for _ in words])[::-1]
         logprobs = np.full(20, -40, np.float32)
         logprobs[: len(words)] = np.log(chances / chances.sum())
-        ids = np.full(20, self.codec.id("?"), np.int32)
-        ids[: len(words)] = [self.codec.id(word) if word else END for word in words]
+        ids = np.full(20, self.tokenizer.id("?"), np.int32)
+        ids[: len(words)] = [self.tokenizer.id(word) if word else END for word in words]
         entropy = float(-(np.exp(logprobs) * logprobs).sum())
         return Distribution(entropy if self._entropy is None else self._entropy, ids, logprobs)
 

@@ -1,12 +1,13 @@
 """Traces for the viewer's tests: one of each task, and any size or shape."""
 
 import random
-from pathlib import Path
+
+from paths import TESTS
 
 from gov.search.trace import Trace
 
 # Written by the toy backend in format 1. Never regenerate it: it stands for what users have saved.
-SAVED = Path(__file__).parent / "cases" / "trace-format-1.json"
+SAVED = TESTS / "cases" / "trace-format-1.json"
 CARDS = {"entropy_threshold": 0.2, "max_depth": 6, "max_breadth": 5, "selection_strategy": "topk"}
 
 

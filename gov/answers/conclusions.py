@@ -6,8 +6,8 @@ from itertools import pairwise
 from gov.answers.cleaning import MAX_LENGTH, QUANTITY, bare, clean, is_title, unmarked, words
 from gov.answers.sentences import results, short_answer
 from gov.answers.statements import stated_answer
-from gov.answers.thinking import visible
 from gov.text.steps import sentence_ends, without_marker
+from gov.text.thinking import visible
 
 _COURTESY = re.compile(
     r"\W*(?:(?:i )?hope (?:this|that)|let me know|feel free|would you like|$)", re.I

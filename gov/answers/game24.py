@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from gov.answers.cleaning import MAX_LENGTH
 from gov.answers.statements import statements
-from gov.answers.thinking import visible
 from gov.text.arithmetic import evaluate, plain, tokenize
 from gov.text.steps import without_marker
+from gov.text.thinking import visible
 
 _EXPRESSION = re.compile(r"[-+*/^()\[\]{}\d ]++(?:\.\d[-+*/^()\[\]{}\d ]*+)*+")
 

@@ -9,8 +9,8 @@ from gov.answers.comparison import equivalent
 from gov.answers.conclusions import implied_answer
 from gov.answers.labels import label_in
 from gov.answers.statements import stated_answer
-from gov.answers.thinking import visible
 from gov.text.steps import sentence_ends
+from gov.text.thinking import visible
 
 
 def answer_of(reply: str, question: str = "", labels: Sequence[str] = ()) -> str | None:

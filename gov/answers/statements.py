@@ -11,10 +11,10 @@ from gov.answers.cleaning import DOUBT, MAX_LENGTH, bare, clean, is_title, unmar
 from gov.answers.dates import is_date
 from gov.answers.languages import MARKERS
 from gov.answers.sentences import short_answer
-from gov.answers.thinking import visible
 from gov.text.arithmetic import evaluate
 from gov.text.braces import braced
 from gov.text.steps import sentence_ends
+from gov.text.thinking import visible
 
 _MARKER = re.compile(
     # Every marker passes this first test, which most places in a long reply fail at once.

@@ -72,7 +72,7 @@ class Generation:
             self.stop = "length"
 
 
-class Codec(Protocol):
+class Tokenizer(Protocol):
     """Text to tokens and back."""
 
     context: int  # the most tokens in a prompt and its reply together
@@ -90,7 +90,7 @@ class Backend(Protocol):
     """Decodes many requests together, a step at a time."""
 
     @property
-    def codec(self) -> Codec: ...
+    def tokenizer(self) -> Tokenizer: ...
 
     @property
     def identity(self) -> Mapping[str, str]:

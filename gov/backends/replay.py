@@ -31,7 +31,7 @@ class Replay:
     """
 
     def __init__(self, inner: Backend, path: Path, *, read: bool = True) -> None:
-        self.codec, self.identity = inner.codec, inner.identity
+        self.tokenizer, self.identity = inner.tokenizer, inner.identity
         self.replayed_tokens = 0
         # A replayed reply discards no lookahead, so it would favour the method that ran later.
         self._inner, self._read = inner, read and self.identity.get("lookahead", "1") == "1"
@@ -121,7 +121,7 @@ class Replay:
             if not ids.startswith(_id_bytes(generation.tokens)):
                 continue
             for token in _stored_tokens(ids, json.loads(texts), sources, len(generation.tokens)):
-                generation.append(token, is_end=token.id in self.codec.end_ids)
+                generation.append(token, is_end=token.id in self.tokenizer.end_ids)
                 if generation.stop:
                     return
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 TOP = 20  # tokens kept of each distribution
 

@@ -115,8 +115,8 @@ def calibrate(
     **settings: Any,
 ) -> None:
     """Fit a model's profile to 100 or more problems, with or without answers."""
+    from gov.calibration.run import calibrate as run
     from gov.cli.show_report import progress_bar, show_profile
-    from gov.evaluation.calibrate import calibrate as run
 
     with progress_bar() as advance:
         profile = run(

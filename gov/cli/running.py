@@ -32,9 +32,9 @@ def run(
 ) -> None:
     """Bad input is refused before a model is loaded."""
     from gov.cli.terminal import err, one_line
+    from gov.kinds.prompt import check_question
     from gov.reasoner import Reasoner
     from gov.search.events import Progress
-    from gov.search.prompt import check_question
     from gov.settings import load_settings
 
     text = _read_stdin(asked=given == "-") if given in (None, "-") else given or ""

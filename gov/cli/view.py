@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gov.errors import InputError
-from gov.files import check_replaceable, head, write_whole
+from gov.util.files import check_replaceable, head, write_whole
 
 # How every page has begun, since the first release.
 _PAGE = re.compile(rb"<!doctype html>.*require-trusted-types-for.* \xc2\xb7 gov</title>", re.DOTALL)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gov.backends.codec import end_ids
 from gov.backends.sampling import head_entropy
+from gov.backends.tokenizer import end_ids
 from gov.errors import InputError
 
 

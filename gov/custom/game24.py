@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import TypeAlias
 
-from gov.custom.steps import Step
-from gov.custom.task import Task
-from gov.search.model import Choice, Model
-from gov.search.needs import Search
-from gov.search.prompt import Example, Prompt
+from gov.custom.steps import Step, Task
+from gov.kinds.prompt import Example, Prompt
+from gov.search.coroutines import Search
+from gov.tasks.model import Choice, Model
 
 State: TypeAlias = tuple[tuple[int, str], ...]  # largest first: each number, and how it was made
 
@@ -44,7 +43,7 @@ def is_won(state: State) -> bool:
 
 
 def legal_moves(state: State) -> dict[str, State]:
-    """Two numbers make one, which is whole and not negative."""
+    """Return each way to make two numbers into one that is whole and not negative."""
     moves = {}
     for (i, (a, first)), (j, (b, second)) in combinations(enumerate(state), 2):
         rest = [each for at, each in enumerate(state) if at not in (i, j)]
@@ -65,7 +64,7 @@ def rank(state: State, model: Model) -> Search[Choice]:
 
 
 def propose(state: State, model: Model) -> Search[list[Step]]:
-    """A move is worth its chance, and more the nearer the end, so that lines are finished."""
+    """Return the legal moves, valued by their chance and more highly the nearer the end."""
     choice = yield from rank(state, model)
     return [
         Step(describe(move, after), value=chance * 100 ** -len(after), state=after)
@@ -74,7 +73,7 @@ def propose(state: State, model: Model) -> Search[list[Step]]:
 
 
 def entropy(state: State, model: Model) -> Search[float]:
-    """Of the model's next move: 0.5, the threshold's top, if it has no preference at all."""
+    """Return the entropy of the next move, scaled to 0.5 if the model has no preference."""
     choice = yield from rank(state, model)
     return choice.entropy / math.log(max(len(choice.chances), 2)) / 2
 

@@ -138,5 +138,5 @@ def _source(data: str | Path | None, wanted: Sequence[Names]) -> Generator[Row, 
 
 
 def _embedded_rows() -> Generator[Row, None, None]:
-    with as_file(files("gov.data") / "problems.jsonl") as path:
+    with as_file(files("gov.kinds.number") / "problems.jsonl") as path:
         yield from file_rows(path, Columns().wanted)

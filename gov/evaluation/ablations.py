@@ -1,98 +1,140 @@
 """The governed search with one part swapped out. Only evaluation can reach these stand-ins."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
-
-import numpy as np
+from typing import Any, ClassVar
 
 from gov.backends.protocol import Generation, Token
-from gov.backends.sampling import head_entropy
+from gov.backends.sampling import derive_seed, head_entropy
+from gov.data import Problem
+from gov.evaluation.attempts import RunOptions
+from gov.evaluation.governed import Governed
+from gov.governors.budget import Ledger
 from gov.governors.depth import DepthDecision, DepthGovernor
-from gov.governors.selection import Rejection, Selection, Siblings
+from gov.governors.selection import Siblings
+from gov.search.coroutines import Search
 from gov.search.driver import Select
-from gov.search.needs import Search, T
-from gov.solving.solver import Solver
+from gov.search.loop import expand
+from gov.search.task import BaseTask
+from gov.search.trace import Trace
+from gov.settings import Settings
+from gov.tasks.context import Context
 
-ABLATIONS = (
-    "depth-only",
-    "breadth-only",
-    "random-gate",
-    "root-only",
-    "claims-only",
-    "no-values",
-    "no-checks",
-    "logprobs-only",
-)
+_IDLE_ENGINE_ROWS = 12  # the CPU engine's cheap rows with AVX-512 VNNI
 
 
 @dataclass
-class _BlindGate:
-    """Descends by chance: `rates` are for the root and for the nodes below it."""
+class _StandInGate:
+    """Asks the real governor about the entropy that `shown` gives for an entropy and a depth."""
 
     real: DepthGovernor
-    rates: tuple[float, float]
-    dice: random.Random
+    shown: Callable[[float, int], float]
 
     def decide(self, entropy: float, depth: int, trend: Sequence[float] = ()) -> DepthDecision:
-        doubt = self.dice.random() < self.rates[depth > 0]
-        return replace(self.real.decide(float(doubt), depth), entropy=entropy)
+        return replace(self.real.decide(self.shown(entropy, depth), depth), entropy=entropy)
 
 
-@dataclass
-class _RootGate:
-    real: DepthGovernor
+class BreadthOnly(Governed):
+    """The gate always descends."""
 
-    def decide(self, entropy: float, depth: int, trend: Sequence[float] = ()) -> DepthDecision:
-        return self.real.decide(entropy, self.real.max_depth if depth else 0)
-
-
-def gate(name: str, real: DepthGovernor, rates: tuple[float, float], seed: int) -> Any:
-    if name in ("breadth-only", "random-gate"):
-        return _BlindGate(real, rates if name == "random-gate" else (1, 1), random.Random(seed))
-    return _RootGate(real) if name == "root-only" else real
+    def search(self, task: BaseTask[Any], settings: Settings, options: RunOptions) -> Search[Trace]:
+        gate: Any = _StandInGate(settings.depth, lambda _entropy, _depth: 1)
+        return expand(task, gate)
 
 
-def selector(name: str, solver: Solver, embed: Any) -> Select:
-    breadth = solver.settings.breadth
-    if name == "depth-only":
-        return lambda nodes: [_first_come(node, breadth.max_breadth) for node in nodes]
-    if name == "claims-only":
-        return partial(breadth.select_many, embed=lambda texts: np.ones((len(texts), 1)))
-    return partial(breadth.select_many, embed=embed)
+class RandomGate(Governed):
+    """The gate descends by chance, as often as the real one did."""
+
+    def search(self, task: BaseTask[Any], settings: Settings, options: RunOptions) -> Search[Trace]:
+        dice, rates = (
+            random.Random(derive_seed(settings.seed, task.tree.root.text)),
+            options.gate_rates,
+        )
+        gate: Any = _StandInGate(settings.depth, lambda _, depth: dice.random() < rates[depth > 0])
+        return expand(task, gate)
 
 
-def _first_come(node: Siblings, cap: int) -> Selection:
-    room, indices = cap - len(node.existing), list(range(len(node.texts)))
-    reasons = dict.fromkeys(indices[room:], Rejection("max_breadth"))
-    return Selection(kept=indices[:room], dropped=indices[room:], reasons=reasons)
+class RootOnly(Governed):
+    """Only the root is split."""
+
+    def search(self, task: BaseTask[Any], settings: Settings, options: RunOptions) -> Search[Trace]:
+        return expand(task, settings.depth.model_copy(update={"max_depth": 1}))
 
 
-def without_part(name: str, solver: Solver) -> Solver:
-    settings = solver.settings
-    if name == "no-values":
-        flat = settings.changed(calibration={"weights": {}, "bias": -0.5})
-        return replace(solver, settings=flat, value=None)
-    if name == "no-checks":
-        return replace(solver, settings=settings.changed(repair=False), checks=())
-    return solver
+class DepthOnly(Governed):
+    """Nothing is merged, and children are taken as they come, up to the cap."""
+
+    def selector(self, select: Select) -> Select:
+        def all_distinct(node: Siblings) -> Siblings:
+            return replace(node, keys=range(len(node.everything)), values=None, floor=None)
+
+        return lambda nodes: select([all_distinct(node) for node in nodes])
 
 
-def with_top_logprobs_only(search: Search[T]) -> Search[T]:
-    """Show `search` what a model server would: the tail's mass counts as one more token."""
-    answers: Any = None
-    while True:
-        try:
-            answers = yield search.send(answers)
-        except StopIteration as finished:
-            result: T = finished.value
-            return result
+class ClaimsOnly(Governed):
+    """No model compares steps. Equal claims or texts merge, and the best steps fill the cap."""
+
+    def selector(self, select: Select) -> Select:
+        def keyed(node: Siblings) -> Siblings:
+            claims = zip(node.claims or [None] * len(node.everything), node.everything, strict=True)
+            return replace(node, keys=node.keys or [claim or text for claim, text in claims])
+
+        return lambda nodes: select([keyed(node) for node in nodes])
+
+
+class NoValues(Governed):
+    """All drafts have the same odds."""
+
+    defaults: ClassVar = Governed.defaults | {"calibration": {"weights": {}, "bias": -0.5}}
+
+    def task(self, problem: Problem, context: Context, ledger: Ledger) -> BaseTask[Any]:
+        return super().task(problem, replace(context, value=None), ledger)
+
+
+class NoChecks(Governed):
+    """There is no repair and no check."""
+
+    defaults: ClassVar = Governed.defaults | {"repair": False}
+
+    def task(self, problem: Problem, context: Context, ledger: Ledger) -> BaseTask[Any]:
+        return super().task(problem, replace(context, checks=()), ledger)
+
+
+class _Intercepting(Governed):
+    """Calls `before_resuming` on everything that the driver sends to the search."""
+
+    def search(self, task: BaseTask[Any], settings: Settings, options: RunOptions) -> Search[Trace]:
+        search, answers = super().search(task, settings, options), None
+        while True:
+            self.before_resuming(task, answers or [])
+            try:
+                answers = yield search.send(answers)  # type: ignore[arg-type]
+            except StopIteration as finished:
+                trace: Trace = finished.value
+                return trace
+
+    def before_resuming(self, task: BaseTask[Any], answers: list[Any]) -> None:
+        raise NotImplementedError
+
+
+class LogprobsOnly(_Intercepting):
+    """Entropy is what a model server would show: the tail's mass counts as one more token."""
+
+    def before_resuming(self, task: BaseTask[Any], answers: list[Any]) -> None:
         for answer in answers:
             if isinstance(answer, Generation):
                 start = len(answer.request.prefix)
                 answer.tokens = [*answer.tokens[:start], *map(_from_head, answer.tokens[start:])]
+
+
+class Alone(_Intercepting):
+    """Each problem draws ahead as it would with the engine to itself."""
+
+    defaults: ClassVar = {"draw_ahead": True}
+
+    def before_resuming(self, task: BaseTask[Any], answers: list[Any]) -> None:
+        task.ledger.cheap_rows = _IDLE_ENGINE_ROWS
 
 
 def _from_head(token: Token) -> Token:

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from gov.data import Problem
 from gov.errors import InputError, require
 from gov.evaluation.results import Outcome
-from gov.evaluation.station import Assignment, Station, replaying
+from gov.evaluation.worker import Assignment, Worker, replaying
 from gov.reasoner import Reasoner
 from gov.settings import load_settings
 
@@ -19,12 +19,12 @@ _MOST_WORKERS = 1024
 
 
 class Engines(Protocol):
-    """A station, or a cluster of them."""
+    """One worker, or a cluster of them."""
 
     def describe(self) -> dict[str, Any]: ...
 
     def attempt(self, assignment: Assignment, problems: Iterable[Problem]) -> Iterator[Outcome]:
-        """Each problem's outcome exactly once, in any order."""
+        """Yield each problem's outcome exactly once, in any order."""
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def open_engines(
     if workers is None and address is None:
         made = reasoner() if callable(reasoner) else reasoner or Reasoner(**settings)
         with closing(replaying(made, replay)) as backend:
-            yield Station(made, backend)
+            yield Worker(made, backend)
         return
     if workers is not None and not 1 <= workers <= _MOST_WORKERS:
         raise InputError(f"workers must be from 1 to {_MOST_WORKERS}, not {workers}")
@@ -46,14 +46,14 @@ def open_engines(
         raise InputError("each worker makes its own Reasoner: give a function that returns one")
     recipe, device = (reasoner, "auto") if reasoner else _portable(settings)
     require("ray", "ray")
-    from gov.evaluation.ray_cluster import open_cluster
+    from gov.evaluation.cluster.coordinator import open_cluster
 
     with open_cluster(recipe, replay, device, workers, address) as cluster:
         yield cluster
 
 
 def _portable(given: Mapping[str, Any]) -> tuple[Recipe, str]:
-    """A recipe and its device. Settings files are read here, because other nodes lack them."""
+    """Return a recipe and its device. Files are read here, because other nodes lack them."""
     names = inspect.signature(Reasoner).parameters.keys() - {"model", "config", "profile"}
     parts = {name: value for name, value in given.items() if name in names}
     plain = {name: value for name, value in given.items() if name not in names}

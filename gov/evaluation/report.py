@@ -13,7 +13,7 @@ from gov.errors import how_to_install
 from gov.evaluation import statistics
 from gov.evaluation.results import Result, check_folder
 from gov.evaluation.statistics import Curve, Estimate, Ratio
-from gov.files import write_whole
+from gov.util.files import write_whole
 
 FORMAT = 1
 PEERS = ("sc", "asc", "deepconf")

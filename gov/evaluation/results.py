@@ -15,8 +15,8 @@ from pydantic_core import from_json
 
 from gov.data import Problem
 from gov.errors import InputError
-from gov.files import check_replaceable, head, write_whole, writing
 from gov.search.trace import Record, Trace
+from gov.util.files import check_replaceable, head, write_whole, writing
 
 FORMAT = 1
 NONCE = "nonce"  # the key in run.json that is random for a run that cannot be resumed

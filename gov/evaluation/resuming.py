@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from gov.data import Problem
 from gov.errors import InputError
-from gov.evaluation.attempts import Shuffling
+from gov.evaluation.attempts import RunOptions
 from gov.evaluation.engines import Engines
-from gov.evaluation.methods import Method
+from gov.evaluation.methods import rates_from
 from gov.evaluation.results import Result, Results, check_trace_path, fingerprint
-from gov.evaluation.station import Assignment
+from gov.evaluation.worker import Assignment
 
 
 class Progress(NamedTuple):
@@ -24,25 +24,26 @@ class Resumer(NamedTuple):
     engines: Engines
     results: Results
     problems: Sequence[Problem]
-    shuffling: Shuffling
+    options: RunOptions
 
-    def run(self, method: Method) -> Iterator[Progress]:
+    def run(self, label: str) -> Iterator[Progress]:
         """Yield the progress after each problem. One that failed earlier is attempted again."""
-        scores = {row.problem: row.correct for row in self._earlier(method) if not row.error}
-        blind = method.name == "random-gate"
-        rates = _gate_rates(self._earlier(method.governed_twin)) if blind else None
+        scores = {row.problem: row.correct for row in self._earlier(label) if not row.error}
+        options = self.options
+        if source := rates_from(label):
+            options = options._replace(gate_rates=_gate_rates(self._earlier(source)))
         missing = [problem for problem in self.problems if problem.id not in scores]
         for problem in missing:
-            check_trace_path(Result.of(method.label, problem, {}).trace_path(self.results.folder))
+            check_trace_path(Result.of(label, problem, {}).trace_path(self.results.folder))
         right, total = sum(scores.values()), len(self.problems)
-        yield Progress(method.label, len(scores), total, right / max(len(scores), 1))
-        outcomes = self.engines.attempt(Assignment(method, self.shuffling, rates), missing)
+        yield Progress(label, len(scores), total, right / max(len(scores), 1))
+        outcomes = self.engines.attempt(Assignment(label, options), missing)
         for done, outcome in enumerate(outcomes, len(scores) + 1):
             self.results.add(*outcome)
             right += outcome.result.correct
-            yield Progress(method.label, done, total, right / done)
+            yield Progress(label, done, total, right / done)
 
-    def _earlier(self, method: Method) -> Iterator[Result]:
+    def _earlier(self, label: str) -> Iterator[Result]:
         prints = {problem.id: fingerprint(problem) for problem in self.problems}
         for row in self.results.read():
             if prints.get(row.problem, row.fingerprint) != row.fingerprint:
@@ -50,12 +51,12 @@ class Resumer(NamedTuple):
                 raise InputError(
                     f"{folder} has another problem {row.problem}: choose another folder"
                 )
-            if row.method == method.label and row.problem in prints:
+            if row.method == label and row.problem in prints:
                 yield row
 
 
 def _gate_rates(rows: Iterable[Result]) -> tuple[float, float]:
-    """How often the entropy gate descended at the root, and below it."""
+    """Return how often the entropy gate descended at the root, and below it."""
     roots, actions = Counter[bool | None](), Counter[str]()
     for row in (row for row in rows if not row.error):
         roots[row.gate_fired] += 1

@@ -8,14 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from gov.answers import conclusion
+from gov.answers import answer_of
 from gov.data import Columns, Dataset, Output, Problem, load_dataset, load_outputs
 from gov.errors import InputError
-from gov.evaluation.attempts import Shuffling, is_right
+from gov.evaluation.attempts import RunOptions, is_right
 from gov.evaluation.engines import Recipe, open_engines
-from gov.evaluation.methods import BASELINES, GOVERNED, Method, parse_methods
+from gov.evaluation.methods import METHODS, parse_labels
 from gov.evaluation.report import build_report, save_report
-from gov.evaluation.results import Result, fingerprint, open_results
+from gov.evaluation.results import Result, check_folder, fingerprint, open_results
 from gov.evaluation.resuming import Progress, Resumer
 from gov.reasoner import Reasoner
 from gov.settings import load_settings
@@ -54,14 +54,16 @@ def evaluate(
     """
     if reasoner and settings:
         raise InputError(f"give {min(settings)} to the Reasoner, or give no reasoner")
-    if shuffles < 1 or not 1 <= pool <= 1024:
-        raise InputError("shuffles must be at least 1, and pool from 1 to 1024")
+    if not (1 <= shuffles <= 1024 and 1 <= pool <= 1024):
+        raise InputError("shuffles and pool must be from 1 to 1024")
     dataset = read_problems(data, limit, skip, Columns(question_column, answer_column, template))
     problems = dataset.problems
     base = reasoner.settings if isinstance(reasoner, Reasoner) else load_settings()
-    chosen = parse_methods(methods, sweep, base)
+    chosen = parse_labels(methods, sweep, base)
     outputs = {name: load_outputs(path, problems) for name, path in (imports or {}).items()}
     labels = _labels(chosen, outputs, at)
+    if out:
+        check_folder(Path(out))  # before the model loads
     if on_start:
         on_start(dataset)
 
@@ -72,7 +74,7 @@ def evaluate(
         digest = hashlib.sha256(json.dumps([run, fingerprint(problems[0])]).encode()).hexdigest()
         folder = Path(out or Path("runs", f"{Path(source).stem}-{digest[:8]}"))
         results = stack.enter_context(open_results(folder, run))
-        runner = Resumer(engines, results, problems, Shuffling(shuffles, pool))
+        runner = Resumer(engines, results, problems, RunOptions(shuffles, pool))
         for method in chosen:
             for progress in runner.run(method):
                 if on_progress:
@@ -112,11 +114,11 @@ def data_name(data: object) -> str:
     return "embedded" if data is None else "own"
 
 
-def _labels(methods: Sequence[Method], imported: Iterable[str], at: str | None) -> list[str]:
+def _labels(methods: Sequence[str], imported: Iterable[str], at: str | None) -> list[str]:
     for name in imported:
-        if not re.fullmatch(r"[\w.-]+", name) or name in (*GOVERNED, *BASELINES):
+        if not re.fullmatch(r"[\w.-]+", name) or name in METHODS:
             raise InputError(f"an import needs a plain name that no method has, not {name!r}")
-    labels = [*(method.label for method in methods), *imported]
+    labels = [*methods, *imported]
     if not labels:
         raise InputError("name at least one method")
     if at is not None and at not in labels:
@@ -126,7 +128,7 @@ def _labels(methods: Sequence[Method], imported: Iterable[str], at: str | None) 
 
 def _imported(name: str, problem: Problem, output: Output) -> Result:
     figures = {
-        "answer": conclusion(output.text),
+        "answer": answer_of(output.text, problem.question, problem.labels),
         "correct": is_right(problem, output.text, output.text),
         "generated_tokens": output.generated_tokens,
         "prompt_tokens": output.prompt_tokens,

@@ -31,7 +31,7 @@ class Curve(NamedTuple):
 
 
 def accuracy(correct: np.ndarray) -> Estimate:
-    """With Wilson's interval."""
+    """Return the accuracy with Wilson's interval."""
     from scipy.stats import binomtest
 
     interval = binomtest(round(float(correct.sum())), len(correct)).proportion_ci(method="wilson")
@@ -43,7 +43,7 @@ def paired_difference(ours: np.ndarray, theirs: np.ndarray) -> Estimate:
 
 
 def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Ratio | None:
-    """The tokens that the best of `theirs` needs for the accuracy of `target`, over ours.
+    """Return the tokens that the best of `theirs` needs for `target`'s accuracy, over ours.
 
     Each curve is interpolated in log tokens. A target above either side's best is lowered to it,
     and one below a curve's start costs that start. None if the curves share no accuracy, or if
@@ -63,18 +63,7 @@ def token_ratio(ours: Curve, theirs: Sequence[Curve], target: np.ndarray) -> Rat
 
 
 def gain_at_equal_tokens(point: Curve, theirs: Sequence[Curve]) -> Estimate | None:
-    """A point's accuracy less the best of `theirs` at its tokens; None if none spends as much."""
-    return pooled_gain([(point, theirs)])
-
-
-def pooled_gain(runs: Sequence[tuple[Curve, Sequence[Curve]]]) -> Estimate | None:
-    """That gain over several runs, weighted by problems. Runs of one size are resampled alike."""
-    gains = [gain for run in runs if (gain := _gains(*run)) is not None]
-    sizes = [point.correct.shape[1] for point, _ in runs]
-    return _estimate(np.average(gains, 0, sizes)) if len(gains) == len(runs) else None
-
-
-def _gains(point: Curve, theirs: Sequence[Curve]) -> np.ndarray | None:
+    """Return a point's accuracy less the best of `theirs` at its tokens, if any spends as much."""
     accuracies, tokens = _frontier(point)
     others = [_frontier(curve) for curve in theirs]
     if not any(spent[0, 0] <= tokens[0, 0] <= spent[0, -1] for _, spent in others):
@@ -83,12 +72,11 @@ def _gains(point: Curve, theirs: Sequence[Curve]) -> np.ndarray | None:
         [np.interp(at, x, y, left=0) for at, x, y in zip(tokens[:, 0], spent, got, strict=True)]
         for got, spent in others
     ]
-    gains: np.ndarray = accuracies[:, 0] - np.max(reached, 0)
-    return gains
+    return _estimate(accuracies[:, 0] - np.max(reached, 0))
 
 
 def _means(table: np.ndarray) -> np.ndarray:
-    """Each row's mean: first as it is, then in each resample. The same ones in every call."""
+    """Return each row's mean, and then its mean in each resample. Resamples are seeded."""
     random, count = np.random.default_rng(0), table.shape[1]
     resampled = (table[:, random.integers(count, size=count)].mean(1) for _ in range(_RESAMPLES))
     return np.array([table.mean(1), *resampled])
@@ -99,7 +87,7 @@ def _estimate(values: np.ndarray) -> Estimate:
 
 
 def _frontier(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-    """The best accuracy so far, and log tokens, by rising tokens."""
+    """Return the best accuracy so far and the log of the tokens, by rising tokens."""
     accuracies, tokens = np.split(_means(np.concatenate(curve)), 2, axis=1)
     order = tokens.argsort(1)
     best = np.maximum.accumulate(np.take_along_axis(accuracies, order, 1), 1)

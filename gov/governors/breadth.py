@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from gov.errors import InputError
 from gov.governors.selection import Selection, Siblings
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 
 from pydantic import Field
 
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 
 class Budget(Validated):
     """Tokens and nodes are hard limits. Seconds are checked between forward passes."""
 
-    max_tokens: int = Field(default=1000, ge=1)
+    max_tokens: int = Field(default=1500, ge=1)
     max_nodes: int = Field(default=200, ge=1)
     max_seconds: float | None = Field(default=None, gt=0)
 
     def ledger(self, cancel: threading.Event | None = None) -> "Ledger":
-        """A fresh account for one problem. Its clock starts now."""
+        """Return a new account for one problem, whose clock starts now."""
         return Ledger(self, cancel)
 
 
@@ -28,11 +28,14 @@ UNLIMITED = Budget(max_tokens=10**9)  # for work that its own settings bound
 
 @dataclass
 class Ledger:
+    """What one problem has spent of its budget."""
+
     budget: Budget
     cancel: threading.Event | None = None
     tokens: int = 0
     nodes: int = 0
     governor_seconds: float = 0.0
+    cheap_rows: int = 0  # its share of the rows that cost little now; the driver sets it
     started: float = field(default_factory=time.perf_counter)
 
     @property

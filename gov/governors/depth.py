@@ -8,14 +8,14 @@ from typing import Any, Literal
 from pydantic import Field
 
 from gov.errors import InputError
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 DEFAULT_THRESHOLD = 0.2
 _PATIENCE = 2  # levels without a fall in entropy before a line counts as stalled
 
 
 def checked_entropy(entropy: Any) -> float:
-    """A missing or NaN entropy must never pass for a low one."""
+    """Return `entropy` as a float, or raise: a missing or NaN one must never pass for low."""
     try:
         measured = float(entropy)
     except (TypeError, ValueError):

@@ -6,7 +6,7 @@ from gov.errors import InputError
 
 
 def parameters(part: Any, kind: type) -> dict[str, Any]:
-    """Only a governor's parameters are taken, so that no stand-in can get past the real one."""
+    """Return a governor's parameters. Subclasses are refused, since they could bypass it."""
     if part is not None and type(part) is not kind:
         raise InputError(f"expected a {kind.__name__}, not {type(part).__name__}")
     return {} if part is None else dict(vars(part))

@@ -1,1 +1,1 @@
-"""The expansion loop and what it works on. Nothing here imports torch."""
+"""The core that every task runs on: the loop, the tree, the driver, the vote and the trace."""

@@ -1,15 +1,16 @@
 """What a profile knows about one model on one kind of task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field
 
 from gov.backends.protocol import Token
 from gov.governors.depth import DEFAULT_THRESHOLD
-from gov.search.signals import ESTIMATORS, SIGNALS
-from gov.validated import Validated
+from gov.kinds.protocol import Kind
+from gov.kinds.signals import mean_entropy, summed_entropy
+from gov.util.validated import Validated
 
 SCORES = (0.1, DEFAULT_THRESHOLD, 0.5)  # the ends of the threshold's range, and its default
 
@@ -23,26 +24,33 @@ def _rising(knots: tuple[float, float, float]) -> tuple[float, float, float]:
 Knots = Annotated[tuple[float, float, float], AfterValidator(_rising)]  # nats that map to SCORES
 
 
+def _claim_entropy(tokens: Sequence[Token], kind: Kind) -> float:
+    # Wording counts a little, so that a plan with no claims is not taken for certain.
+    claims = summed_entropy(kind.claim_tokens(tokens))
+    return claims + 0.1 * (summed_entropy(tokens) - claims)
+
+
+# Each folds a plan's tokens into nats.
+ESTIMATORS: dict[str, Callable[[Sequence[Token], Kind], float]] = {
+    "mean": lambda tokens, _: mean_entropy(tokens),
+    "sum": lambda tokens, _: summed_entropy(tokens),
+    "claims": _claim_entropy,
+}
+
+
 class Calibration(Validated):
     estimator: Literal["mean", "sum", "claims"] = "claims"
     knots: Knots | None = None
     bias: float = -1.0  # with no weights, a few agreeing drafts decide a vote
     weights: dict[str, float] = Field(default_factory=dict)
 
-    @field_validator("weights")
-    @classmethod
-    def _known(cls, weights: dict[str, float]) -> dict[str, float]:
-        if unknown := weights.keys() - set(SIGNALS):
-            raise ValueError(f"unknown weight {min(unknown)!r}; known: {', '.join(SIGNALS)}")
-        return weights
-
-    def measure(self, tokens: Sequence[Token], before: int = 0) -> tuple[float, float]:
-        """A plan's entropy in nats, and on the threshold's scale.
+    def measure(self, tokens: Sequence[Token], kind: Kind, before: int = 0) -> tuple[float, float]:
+        """Return a plan's entropy in nats, and on the threshold's scale.
 
         The scale is that of whole replies. A plan that follows `before` tokens would pass for
         confident just by being short, so its sum is taken at the whole reply's length.
         """
-        nats, knots = ESTIMATORS[self.estimator](tokens), self.knots or SCORES
+        nats, knots = ESTIMATORS[self.estimator](tokens, kind), self.knots or SCORES
         whole = nats if self.estimator == "mean" else nats * (1 + before / max(len(tokens), 1))
         if whole > knots[-1]:
             return nats, SCORES[-1] * whole / knots[-1]

@@ -1,18 +1,21 @@
 """Runs many searches on one backend, so that their branches share each forward pass."""
 
+import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, cast
 
 from gov.backends.protocol import Backend, Generation, Request
+from gov.errors import InputError
 from gov.governors.budget import Ledger
 from gov.governors.selection import Selection, Siblings
-from gov.search.needs import Search, T
+from gov.search.coroutines import Search, T
 
 Select = Callable[[Sequence[Siblings]], list[Selection]]
-_EMBED_EVERY = 8  # passes that siblings wait for company, while the backend has other work
+_EMBED_EVERY = 8  # passes that siblings wait for a larger batch, while the backend is full
+_LOCK_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -22,133 +25,171 @@ class Job(Generic[T]):
     search: Search[T]
     ledger: Ledger
     select: Select | None = None  # its own breadth governor, in place of the driver's
+    on_done: "Callable[[Job[T]], object]" = lambda _: None
     result: T | None = None
     error: Exception | None = None
     generations: list[Generation] = field(default_factory=list)  # those that it waits for
+    siblings: list[Siblings] = field(default_factory=list)  # or those that it waits to have reduced
+    dropped: bool = False
 
     @property
     def spent(self) -> int:
-        """Tokens so far, those of generations under way included."""
+        """The tokens generated so far, those of unfinished generations included."""
         return self.ledger.tokens + sum(generation.cost for generation in self.generations)
 
     def outcome(self) -> T:
+        """Return the result, or raise the job's error."""
         if self.error:
             raise self.error
         return cast(T, self.result)
 
 
 class Driver:
+    """A queue of jobs. Any thread may add to it, and any caller's `step` advances all of them."""
+
     def __init__(
         self, backend: Backend, select: Select, prepare: Callable[[], object] = lambda: None
     ) -> None:
-        """`prepare` loads the embedder of `select`, which is not the governors' time."""
-        self._backend, self._select, self._prepare = backend, select, prepare
-        self._decoding: list[Job[Any]] = []
-        self._selecting: dict[Job[Any], list[Siblings]] = {}
-        self._finished: list[Job[Any]] = []
-        self._waited = 0
+        """`prepare` loads the models of `select`, which does not count as the governors' time."""
+        self.waiting: deque[Job[Any]] = deque()
+        self.running: list[Job[Any]] = []
+        self.backend, self._select, self._prepare = backend, select, prepare
+        self._lock, self._stepping, self._passes = threading.RLock(), False, 0
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._decoding or self._selecting or self._finished)
-
-    @property
-    def has_room(self) -> bool:
-        """Whether to start another job now."""
-        return not self.busy or (self._backend.has_room and not (self._finished or self._selecting))
-
-    def run(self, jobs: Iterable[Job[T]]) -> Iterator[Job[T]]:
-        """Yield jobs as they finish."""
-        with closing(self.steps(jobs)) as steps:
-            for finished in steps:
-                yield from finished
-
-    def steps(self, jobs: Iterable[Job[T]]) -> Generator[list[Job[T]], None, None]:
-        """Yield after every pass. Jobs are taken from `jobs` only when there is room."""
-        queue = iter(jobs)
+    def run(self, jobs: Iterable[Job[T]]) -> Generator[list[Job[T]], None, None]:
+        """Queue `jobs`, and after each pass yield those that finished. Closing drops the rest."""
+        unfinished, done = dict.fromkeys(jobs), deque[Job[T]]()
+        for job in unfinished:
+            job.on_done = done.append
+        self.waiting.extend(unfinished)
         try:
-            while True:
-                while self.has_room and (job := next(queue, None)):
-                    self.start(job)
-                if not self.busy:
-                    return
-                yield self.step()
+            while unfinished:
+                self.step()
+                finished = [done.popleft() for _ in range(len(done))]
+                for job in finished:
+                    del unfinished[job]
+                yield finished
         finally:
-            self.abandon()
+            self.drop(unfinished)
 
-    def start(self, job: Job[Any]) -> None:
-        self._resume(job, None)
+    def drop(self, jobs: Iterable[Job[Any]]) -> None:
+        """End `jobs` without a result, and free what they hold in the backend."""
+        for job in jobs:
+            job.dropped = True
+        if any(job.dropped for job in self.running):
+            with self._lock:
+                if not self._stepping:  # or the next step does it
+                    self._remove_dropped()
 
-    def step(self) -> list[Job[Any]]:
-        """At most one forward pass. Gives the jobs that finished."""
-        for job in self._decoding:
+    def step(self) -> None:
+        """Start the jobs that there is room for, and do at most one forward pass.
+
+        If the pass raises, every running job ends with that error, and it is raised here too.
+        """
+        if not self._lock.acquire(timeout=_LOCK_SECONDS):
+            return  # another thread is advancing every job
+        if self._stepping:
+            self._lock.release()
+            raise InputError("a Reasoner cannot be called from inside one of its own searches")
+        self._stepping = True
+        try:
+            self._remove_dropped()
+            self._admit()
+            self._decode()
+            self._reduce()
+        except Exception as error:
+            for job in list(self.running):
+                self._finish(job, error)
+            raise
+        finally:
+            self._stepping = False
+            self._lock.release()
+
+    def _admit(self) -> None:
+        # A job that waits for its selection is about to need rows again.
+        room = not any(job.siblings for job in self.running)
+        while self.waiting and (not self.running or (room and self.backend.has_room)):
+            if not (job := self.waiting.popleft()).dropped:
+                job.ledger.started = time.perf_counter()  # time in the queue is not the search's
+                self.running.append(job)
+                self._resume(job, None)
+                if job not in self.running:
+                    return  # so that a job which needs no model is reported at once
+
+    def _decode(self) -> None:
+        decoding = [job for job in self.running if not job.siblings]
+        for job in decoding:
             if job.ledger.halted:
                 self._cancel(job)
-        if self._decoding:
-            self._backend.step()
-        for job in [job for job in self._decoding if all(g.stop for g in job.generations)]:
-            self._decoding.remove(job)
+        if decoding:
+            self.backend.step()
+        for job in [job for job in decoding if all(g.stop for g in job.generations)]:
             generations, job.generations = job.generations, []
             if not job.ledger.spend(tokens=sum(generation.cost for generation in generations)):
                 raise RuntimeError("the backend generated more tokens than it was asked for")
-            job.error = next((g.error for g in generations if g.error), None)
-            if job.error:
-                self._finished.append(job)
-            else:
-                self._resume(job, generations)
-        self._waited += 1
-        if self._selecting and (self._backend.has_room or self._waited >= _EMBED_EVERY):
-            self._select_all()
-        finished, self._finished = self._finished, []
-        return finished
+            self._resume(job, next((g.error for g in generations if g.error), generations))
 
-    def abandon(self) -> None:
-        """Drop every job, and free what it holds in the backend."""
-        for job in self._decoding:
-            self._cancel(job)
-        self._decoding, self._selecting, self._finished = [], {}, []
-
-    def _resume(self, job: Job[Any], answer: Any) -> None:
-        try:
-            needs: list[Any] = job.search.send(answer)
-        except StopIteration as stopped:
-            job.result = stopped.value
-        except Exception as error:  # one problem's failure must not end the others
-            job.error = error
-        else:
-            if needs and isinstance(needs[0], Siblings):
-                self._selecting[job] = needs
-            else:
-                self._submit(job, needs)
+    def _reduce(self) -> None:
+        """Answer the waiting siblings, with one call for all the jobs that share a governor."""
+        self._passes += 1
+        waiting = [job for job in self.running if job.siblings]
+        if not waiting or not (self.backend.has_room or self._passes >= _EMBED_EVERY):
             return
-        self._finished.append(job)
-
-    def _submit(self, job: Job[Any], requests: list[Request]) -> None:
-        """The only place where tokens are granted: what is left is shared out beforehand."""
-        left = job.ledger.tokens_left
-        for index, request in enumerate(requests):
-            room = self._backend.codec.context - len(request.prompt) - len(request.prefix)
-            granted = max(min(request.max_tokens, room, -(-left // (len(requests) - index))), 0)
-            left -= granted
-            if granted:
-                job.generations.append(self._backend.submit(replace(request, max_tokens=granted)))
-            else:
-                job.generations.append(Generation(request, "cancelled"))
-        self._decoding.append(job)
-
-    def _cancel(self, job: Job[Any]) -> None:
-        for generation in job.generations:
-            self._backend.cancel(generation)
-
-    def _select_all(self) -> None:
-        waiting, self._selecting, self._waited = self._selecting, {}, 0
-        if any(node.keys is None for nodes in waiting.values() for node in nodes):
+        self._passes = 0
+        if any(node.keys is None for job in waiting for node in job.siblings):
             self._prepare()
         for select in dict.fromkeys(job.select or self._select for job in waiting):
             jobs = [job for job in waiting if (job.select or self._select) == select]
             started = time.perf_counter()
-            selections = iter(select([node for job in jobs for node in waiting[job]]))
+            selections = iter(select([node for job in jobs for node in job.siblings]))
             share = (time.perf_counter() - started) / len(jobs)
             for job in jobs:
                 job.ledger.governor_seconds += share
-                self._resume(job, [next(selections) for _ in waiting[job]])
+                asked, job.siblings = job.siblings, []
+                self._resume(job, [next(selections) for _ in asked])
+
+    def _resume(self, job: Job[Any], answer: Any) -> None:
+        """Send `answer` to the search, or raise it there if it is an error."""
+        # A share never grows, so that the last jobs of a batch are treated like the others.
+        share = self.backend.cheap_rows // (len(self.running) + len(self.waiting))
+        job.ledger.cheap_rows = share if answer is None else min(share, job.ledger.cheap_rows)
+        try:
+            resume = job.search.throw if isinstance(answer, Exception) else job.search.send
+            needs: list[Any] = resume(answer)
+        except StopIteration as stopped:
+            job.result = stopped.value
+            self._finish(job, None)
+        except Exception as error:  # one problem's failure must not end the others
+            self._finish(job, error)
+        else:
+            if needs and isinstance(needs[0], Siblings):
+                job.siblings = needs
+            else:
+                self._submit(job, needs)
+
+    def _submit(self, job: Job[Any], requests: list[Request]) -> None:
+        """Share the tokens that are left among `requests`. Nothing else grants tokens."""
+        left = job.ledger.tokens_left
+        for index, request in enumerate(requests):
+            room = self.backend.tokenizer.context - len(request.prompt) - len(request.prefix)
+            granted = max(min(request.max_tokens, room, -(-left // (len(requests) - index))), 0)
+            left -= granted
+            if granted:
+                job.generations.append(self.backend.submit(replace(request, max_tokens=granted)))
+            else:
+                job.generations.append(Generation(request, "cancelled"))
+
+    def _finish(self, job: Job[Any], error: Exception | None) -> None:
+        self.running.remove(job)
+        job.error = error
+        job.on_done(job)
+        self._cancel(job)
+
+    def _remove_dropped(self) -> None:
+        for job in [job for job in self.running if job.dropped]:
+            self.running.remove(job)
+            self._cancel(job)
+
+    def _cancel(self, job: Job[Any]) -> None:
+        for generation in job.generations:
+            self.backend.cancel(generation)

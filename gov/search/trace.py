@@ -44,6 +44,13 @@ class Share(Record):
     drafts: int
 
 
+class Repair(Record):
+    """A line of a draft as the model wrote it, and the start that replaced it."""
+
+    before: str
+    after: str
+
+
 class Trace(Record):
     format: int = FORMAT
     task: Literal["solve", "decompose", "custom"] = "solve"
@@ -59,6 +66,7 @@ class Trace(Record):
     usage: Usage
     nodes: list[TraceNode] = []
     rejected: list[Rejected] = []
+    repairs: list[Repair] = []  # in any draft, and only with `repair` on
 
     @property
     def tree(self) -> list[TraceNode]:
@@ -69,10 +77,11 @@ class Trace(Record):
         return [other for other in self.nodes if other.parent == node.id]
 
     def actions(self) -> dict[str, int]:
-        """How often each governor acted, by its reason."""
+        """Return how often each governor acted, by its reason."""
         counts = Counter(f"depth.{node.reason}" for node in self.nodes)
-        counts.update(f"breadth.{'merged' if r.merged else r.reason}" for r in self.rejected)
+        counts.update(f"breadth.{rejected.action}" for rejected in self.rejected)
         counts["breadth.kept"] = max(len(self.nodes) - 1, 0)
+        counts["repairs"] = len(self.repairs)
         return dict(counts)
 
 

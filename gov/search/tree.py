@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 
 from gov.backends.protocol import Token
 from gov.governors.budget import Ledger
-from gov.governors.selection import Rejection, Selection, Siblings
+from gov.governors.selection import Rejection, Selection
+from gov.kinds.signals import mean_entropy
 
 S = TypeVar("S")  # what a task keeps with each node
 
@@ -20,11 +21,11 @@ class Plan:
     entropy: float  # that figure on the threshold's scale
     answer: str | None = None
     value: float | None = None
-    closed: str | None = None  # why there is nothing to split, if there is not
+    terminal: str | None = None  # the reason, if there is nothing to split
 
     @property
     def entropy_per_token(self) -> float:
-        return sum(token.entropy for token in self.tokens) / max(len(self.tokens), 1)
+        return mean_entropy(self.tokens)
 
 
 @dataclass(eq=False)
@@ -48,8 +49,8 @@ class Node(Generic[S]):
     key: Hashable = None
     line: "list[Node[S]]" = field(init=False, repr=False)  # from the root down to this one
     plan: Plan = field(init=False)
-    reason: str = field(init=False)
-    descend: bool = False  # the depth governor's word
+    reason: str = ""  # for the depth governor's decision; empty until the node is gated
+    descend: bool = False
     support: int = 1  # the candidates that it stands for
     children: "list[Node[S]]" = field(default_factory=list)
 
@@ -59,20 +60,6 @@ class Node(Generic[S]):
     @property
     def depth(self) -> int:
         return len(self.line) - 1
-
-    def siblings(
-        self, candidates: Sequence[Candidate[S]], floor: float | None, all_needed: bool
-    ) -> Siblings:
-        keys = [each.key for family in (candidates, self.children, self.line) for each in family]
-        return Siblings(
-            texts=[candidate.text for candidate in candidates],
-            values=[candidate.value for candidate in candidates],
-            existing=[child.text for child in self.children],
-            ancestors=[node.text for node in self.line],
-            floor=floor,
-            all_needed=all_needed,
-            keys=None if self.key is None else keys,
-        )
 
 
 @dataclass(frozen=True)
@@ -86,6 +73,13 @@ class Rejected:
     reason: str
     twin: int | None = None  # the node that it repeats or that stands for its group
     similarity: float | None = None
+
+    @property
+    def action(self) -> str:
+        """Its reason, except for one that was `merged`, or `clustered` with a better one."""
+        if self.reason == "max_breadth" and self.twin is not None:
+            return "clustered"
+        return "merged" if self.merged else self.reason
 
 
 class Tree(Generic[S]):

@@ -13,13 +13,13 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.exceptions import HTTPException
 
 from gov.errors import InputError
+from gov.kinds.prompt import check_length
 from gov.reasoner import Reasoner
-from gov.search.prompt import check_length
 from gov.server import guards
 from gov.server.chat import Chat
-from gov.server.desk import Desk, Ticket
 from gov.server.options import ServerOptions
 from gov.server.public import public_name
+from gov.server.queue import Pending, RequestQueue
 from gov.server.refusals import Refusal
 from gov.server.replies import Reply
 
@@ -27,7 +27,7 @@ _LONG_BODY = 2**14  # bytes
 _PAUSE = 0.004  # seconds between slices of a long text: about three times what one takes
 
 
-def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI:
+def build_app(queue: RequestQueue, reasoner: Reasoner, options: ServerOptions) -> FastAPI:
     settings, served = reasoner.settings, public_name(reasoner.backend.identity["model"])
     # Long requests are parsed and tokenised one at a time, and short ones never wait for them.
     short, long = ThreadPoolExecutor(1, "gov-short"), ThreadPoolExecutor(1, "gov-long")
@@ -54,20 +54,18 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
             finally:
                 cancel.set()
 
-    def admit(body: bytearray, cancel: threading.Event) -> tuple[Chat, Ticket]:
+    def admit(body: bytearray, cancel: threading.Event) -> tuple[Chat, Pending]:
         chat = Chat.read(body)
         turns = [message.content for message in chat.messages]
-        check_length(turns, reasoner.backend.codec, _PAUSE if len(body) > _LONG_BODY else 0)
-        ticket = Ticket(chat.question, chat.settings(settings, options.token_cap), cancel)
-        desk.submit(ticket)
-        return chat, ticket
+        check_length(turns, reasoner.backend.tokenizer, _PAUSE if len(body) > _LONG_BODY else 0)
+        return chat, queue.submit(chat.question, chat.settings(settings, options.token_cap), cancel)
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(no_pages)])
     v1 = APIRouter(prefix="/v1", dependencies=[Depends(keyed)])
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", **desk.load()}
+        return {"status": "ok", **queue.load()}
 
     @v1.get("/models")
     async def models() -> dict[str, Any]:
@@ -85,12 +83,12 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
     ) -> Response:
         body = await guards.read_body(request)
         worker = long if len(body) > _LONG_BODY else short
-        chat, ticket = await asyncio.wrap_future(worker.submit(admit, body, cancel))
+        chat, pending = await asyncio.wrap_future(worker.submit(admit, body, cancel))
         reply = Reply(chat, served)
         if not chat.stream:
-            return await _whole(request, ticket, reply)
+            return await _whole(request, pending, reply)
         return StreamingResponse(
-            _events(ticket, reply, options.keep_alive),
+            _events(pending, reply, options.keep_alive),
             media_type="text/event-stream",
             headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"},
         )
@@ -101,11 +99,11 @@ def build_app(desk: Desk, reasoner: Reasoner, options: ServerOptions) -> FastAPI
     return app
 
 
-async def _whole(request: Request, ticket: Ticket, reply: Reply) -> Response:
+async def _whole(request: Request, pending: Pending, reply: Reply) -> Response:
     left = asyncio.ensure_future(request.receive())  # all that follows a body is the disconnect
-    left.add_done_callback(lambda _: ticket.cancel.set())
+    left.add_done_callback(lambda _: pending.cancel.set())
     try:
-        outcome = await asyncio.wrap_future(ticket.done)
+        outcome = await asyncio.wrap_future(pending.done)
     finally:
         left.cancel()
     if isinstance(outcome, Refusal):
@@ -113,9 +111,9 @@ async def _whole(request: Request, ticket: Ticket, reply: Reply) -> Response:
     return JSONResponse(reply.whole(outcome))
 
 
-async def _events(ticket: Ticket, reply: Reply, keep_alive: float) -> AsyncIterator[str]:
+async def _events(pending: Pending, reply: Reply, keep_alive: float) -> AsyncIterator[str]:
     yield _event(reply.opening())
-    done = asyncio.wrap_future(ticket.done)
+    done = asyncio.wrap_future(pending.done)
     while not (await asyncio.wait([done], timeout=keep_alive))[0]:
         yield ": searching\n\n"  # a comment: clients skip it, and read time-outs start again
     outcome = done.result()

@@ -151,8 +151,6 @@ class Chat(BaseModel):
             max_nodes=_least(self.max_nodes, budget.max_nodes),
             max_seconds=_least(self.max_seconds, budget.max_seconds),
             prompt=prompt,
-            # The client's messages are input, like its question. The fitted prompt is still there.
-            calibration=own.calibration.model_dump(),
         )
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 
 class ServerOptions(Validated):

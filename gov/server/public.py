@@ -10,7 +10,7 @@ from huggingface_hub.errors import HFValidationError
 from gov.search.trace import Trace
 
 _OUTCOME = {"format", "task", "question", "answer", "text", "status", "stop", "votes", "usage"}
-_TREE = {"path", "nodes", "rejected"}
+_TREE = {"path", "nodes", "rejected", "repairs"}
 _SETTINGS = {
     *("entropy_threshold", "max_depth", "max_breadth", "selection_strategy", "similarity_cutoff"),
     *("max_tokens", "max_nodes", "max_seconds", "draft_tokens"),

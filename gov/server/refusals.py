@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gov.errors import InputError
-from gov.search.prompt import QuestionError
+from gov.kinds.prompt import QuestionError
 
 _TYPES = {
     401: "authentication_error",

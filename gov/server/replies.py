@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from gov.search.drafting import tokens_within
+from gov.search.sampler import tokens_within
 from gov.server.chat import Chat
-from gov.server.desk import Solved
 from gov.server.public import public_trace
+from gov.server.queue import Solved
 
 Json = dict[str, Any]
 

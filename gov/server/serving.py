@@ -10,8 +10,8 @@ import uvicorn
 from gov.errors import InputError
 from gov.reasoner import Reasoner
 from gov.server.app import build_app
-from gov.server.desk import Desk
 from gov.server.options import ServerOptions
+from gov.server.queue import RequestQueue
 
 _LAST_WRITES = 15  # seconds after the grace, for clients to take their replies
 
@@ -32,10 +32,10 @@ class Server:
         self.url = f"http://{host}:{self._listener.getsockname()[1]}"
 
     def run(self, reasoner: Reasoner) -> None:
-        """The engine stays on this thread, which has its pool of threads and its CUDA device."""
-        desk = Desk(reasoner)
+        """Serve until stopped. The engine stays on this thread, with its threads and device."""
+        queue = RequestQueue(reasoner)
         config = uvicorn.Config(
-            build_app(desk, reasoner, self._options),
+            build_app(queue, reasoner, self._options),
             log_level="warning",
             lifespan="off",
             ws="none",
@@ -44,9 +44,9 @@ class Server:
         http = uvicorn.Server(config)
         thread = threading.Thread(target=http.run, args=([self._listener],), daemon=True)
         thread.start()
-        while thread.is_alive() or any(desk.load().values()):
+        while thread.is_alive() or any(queue.load().values()):
             http.should_exit = self._deadline < math.inf
-            desk.step(closing=time.monotonic() >= self._deadline)
+            queue.step(closing=time.monotonic() >= self._deadline)
 
     def stop(self) -> None:
         """Take no more requests, and let the rest finish within the grace. Twice cuts it short."""

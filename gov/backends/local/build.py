@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 
-from gov.backends.codec import TokenizerCodec
 from gov.backends.local.engine import Engine
 from gov.backends.local.flat import FlatRunner, flat_reach
 from gov.backends.local.options import EngineOptions
@@ -14,6 +13,7 @@ from gov.backends.local.source import Source, load_model, open_source, twin
 from gov.backends.local.speculator import Speculator
 from gov.backends.local.stock import StockRunner
 from gov.backends.local.storage import SlotStorage, slot_bytes
+from gov.backends.tokenizer import ChatTokenizer
 
 __all__ = ["assemble", "build_engine", "load_model"]
 
@@ -52,11 +52,11 @@ def assemble(source: Source, options: EngineOptions, setup: Setup) -> Engine:
         "path": setup.path,
     }
     capacity = options.pool_tokens or setup.capacity
-    codec = TokenizerCodec(source.tokenizer, min(source.context, capacity), source.end_ids)
+    tokenizer = ChatTokenizer(source.tokenizer, min(source.context, capacity), source.end_ids)
     scheduler, cheap_rows = Scheduler(capacity, limits), min(setup.cheap_rows, limits.rows)
     guesses = options.speculate and setup.flat and setup.precision != "float32"
     speculator = Speculator(setup.cheap_rows) if guesses else None
-    return Engine(codec, scheduler, (setup.flat, setup.stock), identity, cheap_rows, speculator)
+    return Engine(tokenizer, scheduler, (setup.flat, setup.stock), identity, cheap_rows, speculator)
 
 
 def _set_up_cpu(source: Source, options: EngineOptions, int8_passed: bool) -> Setup:

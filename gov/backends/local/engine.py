@@ -9,7 +9,7 @@ import torch
 from gov.backends.local.runner import Runner
 from gov.backends.local.scheduler import Row, Scheduler, Span
 from gov.backends.local.speculator import Speculator
-from gov.backends.protocol import Codec, Generation, Request, Token
+from gov.backends.protocol import Generation, Request, Token, Tokenizer
 from gov.backends.sampling import draw
 from gov.backends.threads import free_threads
 from gov.errors import InputError
@@ -20,14 +20,14 @@ class Engine:
 
     def __init__(
         self,
-        codec: Codec,
+        tokenizer: Tokenizer,
         scheduler: Scheduler,
         runners: tuple[Runner | None, Runner | None],
         identity: Mapping[str, str],
         cheap_rows: int,
         speculator: Speculator | None,
     ) -> None:
-        self.codec, self.scheduler, self.identity = codec, scheduler, identity
+        self.tokenizer, self.scheduler, self.identity = tokenizer, scheduler, identity
         self.cheap_rows, self.computed_tokens = cheap_rows, 0
         self.flat, self.stock = runners
         self.speculator, self._process = speculator, os.getpid()
@@ -46,7 +46,7 @@ class Engine:
         if self.identity["device"] == "cuda" and os.getpid() != self._process:
             raise InputError("CUDA does not survive a fork: load the model in the child process")
         ids = array("i", [*request.prompt, *(token.id for token in request.prefix)])
-        if not (ids and 0 < request.max_tokens <= self.codec.context - len(ids)):
+        if not (ids and 0 < request.max_tokens <= self.tokenizer.context - len(ids)):
             raise ValueError("a request needs a prompt, and a reply that fits the context")
         row = Row(Generation(request), ids)
         self._rows[id(row.generation)] = row
@@ -99,8 +99,8 @@ class Engine:
             token = draw(source, request.sampling, request.seed, len(tokens))
             if self.speculator:
                 self.speculator.drew(row, source, token)
-            text = self.codec.piece(tokens, token)
-            generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
+            text = self.tokenizer.piece(tokens, token)
+            generation.append(Token(token, text, source), is_end=token in self.tokenizer.end_ids)
             if generation.stop:
                 return
             ids.append(token)

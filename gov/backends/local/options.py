@@ -5,14 +5,14 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 
 class EngineOptions(Validated):
     device: str = "auto"
     precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
     rows: int = Field(default=64, ge=1, le=1024)
-    pool_tokens: int | None = Field(default=None, ge=16)
+    pool_tokens: int | None = Field(default=None, ge=16, le=2**24)
     speculate: bool = True
 
     @field_validator("device")

@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from gov.backends import hub
-from gov.backends.codec import UNSTATED_CONTEXT, end_ids
 from gov.backends.devices import choose_device
+from gov.backends.tokenizer import UNSTATED_CONTEXT, end_ids
 from gov.errors import InputError
 
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from gov.backends.protocol import Codec, Generation, Request, Token
+from gov.backends.protocol import Generation, Request, Token, Tokenizer
 from gov.backends.remote.client import ServerError
 from gov.backends.remote.options import RemoteOptions
 from gov.backends.remote.replies import Reply
@@ -34,9 +34,13 @@ class Remote:
     """The remote backend. `connect` makes one. Only the calls themselves run on other threads."""
 
     def __init__(
-        self, server: Server, codec: Codec, identity: Mapping[str, str], options: RemoteOptions
+        self,
+        server: Server,
+        tokenizer: Tokenizer,
+        identity: Mapping[str, str],
+        options: RemoteOptions,
     ) -> None:
-        self.codec, self.identity = codec, identity
+        self.tokenizer, self.identity = tokenizer, identity
         self.computed_tokens = 0
         self._server, self._options = server, options
         self._rows: dict[int, _Row] = {}
@@ -50,15 +54,15 @@ class Remote:
 
     @property
     def cheap_rows(self) -> int:
-        """A server does not say how it batches. Four is the number of llama-server's slots."""
-        return min(4, self._options.concurrency)
+        """One, because a server does not say what a further row costs."""
+        return 1
 
     def forget(self) -> None:
         """A server's cache is its own."""
 
     def submit(self, request: Request) -> Generation:
         length = len(request.prompt) + len(request.prefix)
-        if not (length and 0 < request.max_tokens <= self.codec.context - length):
+        if not (length and 0 < request.max_tokens <= self.tokenizer.context - length):
             raise ValueError("a request needs a prompt, and a reply that fits the context")
         # A greedy reply will follow the server, so it asks ahead from the start.
         streak = 0 if request.sampling.temperature else _STREAK_A_TOKEN * self._options.lookahead
@@ -124,8 +128,8 @@ class Remote:
         generation, request, used = row.generation, row.generation.request, 0
         for taken, source, _ in reply.positions:
             token = draw(source, request.sampling, request.seed, len(generation.tokens))
-            text = self.codec.piece(generation.tokens, token)
-            generation.append(Token(token, text, source), is_end=token in self.codec.end_ids)
+            text = self.tokenizer.piece(generation.tokens, token)
+            generation.append(Token(token, text, source), is_end=token in self.tokenizer.end_ids)
             used += 1
             if generation.stop or token != taken:
                 break
@@ -136,7 +140,7 @@ class Remote:
             return
         if reply.stopped and not reply.text and generation.tokens:  # nothing is said of the end
             generation.discarded -= reply.generated
-            generation.append(Token(min(self.codec.end_ids), "", None), is_end=True)
+            generation.append(Token(min(self.tokenizer.end_ids), "", None), is_end=True)
         else:
             generation.error = ServerError(NO_LOGPROBS)
 

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from gov.backends import hub
-from gov.backends.codec import UNSTATED_CONTEXT, TokenizerCodec, end_ids
 from gov.backends.remote.backend import Remote
 from gov.backends.remote.client import Client, ServerError
 from gov.backends.remote.options import ONLY_MODEL, RemoteOptions
 from gov.backends.remote.replies import Reader
 from gov.backends.remote.server import NO_LOGPROBS, Server
+from gov.backends.tokenizer import UNSTATED_CONTEXT, ChatTokenizer, end_ids
 from gov.errors import InputError
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ def connect(model: str, options: RemoteOptions, tokenizer: Any = None) -> Remote
         "entropy": options.entropy,
         "lookahead": str(options.lookahead),
     }
-    return Remote(server, TokenizerCodec(tokenizer, context, ends), identity, options)
+    return Remote(server, ChatTokenizer(tokenizer, context, ends), identity, options)
 
 
 def _choose_card(model: str, client: Client, options: RemoteOptions) -> _Card:

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from gov.backends.sampling import TOP
-from gov.validated import Validated
+from gov.util.validated import Validated
 
 KEY_VARIABLE = "GOV_REMOTE_API_KEY"
 ONLY_MODEL = "auto"  # as `model`: the one that the server lists

@@ -1,0 +1,1 @@
+"""Fits a model's profile to a set of problems."""

@@ -1,0 +1,1 @@
+"""The methods that gov is compared with. They run on the same driver, prompt and grader."""

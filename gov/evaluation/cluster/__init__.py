@@ -1,0 +1,1 @@
+"""Spreads an evaluation over Ray workers."""

@@ -1,1 +1,0 @@
-"""The `solve` task: draws, their values and the vote."""

@@ -1,0 +1,1 @@
+"""The `solve` task: a tree of alternative steps, whose plans vote on the answer."""
