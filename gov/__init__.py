@@ -4,36 +4,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gov.calibration.run import calibrate
-    from gov.custom.ask_tell import Ask, AskTell
-    from gov.custom.entropy import entropy_of_generate, entropy_of_logprobs
-    from gov.custom.steps import Step, Task
-    from gov.errors import InputError
-    from gov.evaluation.run import evaluate
-    from gov.governors.breadth import BreadthGovernor
-    from gov.governors.budget import Budget
-    from gov.governors.depth import DepthGovernor
-    from gov.kinds.prompt import Prompt
-    from gov.reasoner import Reasoner
-    from gov.search.trace import Trace
-
-__all__ = [
-    "Ask",
-    "AskTell",
-    "BreadthGovernor",
-    "Budget",
-    "DepthGovernor",
-    "InputError",
-    "Prompt",
-    "Reasoner",
-    "Step",
-    "Task",
-    "Trace",
-    "calibrate",
-    "entropy_of_generate",
-    "entropy_of_logprobs",
-    "evaluate",
-]
+    from gov.calibration.run import calibrate as calibrate
+    from gov.custom.ask_tell import Ask as Ask
+    from gov.custom.ask_tell import AskTell as AskTell
+    from gov.custom.entropy import entropy_of_generate as entropy_of_generate
+    from gov.custom.entropy import entropy_of_logprobs as entropy_of_logprobs
+    from gov.custom.steps import Step as Step
+    from gov.custom.steps import Task as Task
+    from gov.errors import InputError as InputError
+    from gov.evaluation.run import evaluate as evaluate
+    from gov.governors.breadth import BreadthGovernor as BreadthGovernor
+    from gov.governors.budget import Budget as Budget
+    from gov.governors.depth import DepthGovernor as DepthGovernor
+    from gov.kinds.prompt import Prompt as Prompt
+    from gov.reasoner import Reasoner as Reasoner
+    from gov.search.trace import Trace as Trace
 
 # Imported on first use, so that the command starts at once.
 _HOMES = {
@@ -53,6 +38,7 @@ _HOMES = {
     "entropy_of_logprobs": "custom.entropy",
     "evaluate": "evaluation.run",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -78,7 +78,7 @@ def main():
     for index, (part, shape) in enumerate(jobs):
         command, own = [sys.executable, str(HERE / "cuda_workloads.py"), part, shape], {}
         if part == "tests":
-            tests = HERE.parent / "tests" / "test_cuda.py"
+            tests = HERE.parent / "tests/backends/local/test_cuda.py"
             command = [sys.executable, "-m", "pytest", "-q", "-rfs", "--tb=short", str(tests)]
             own = {"TRITON_INTERPRET": str(int(args.tiny)), "OMP_NUM_THREADS": "1"}
         started = time.monotonic()

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-from tiny import run, save_embedder, trained_tokenizer
+from tiny import run, save_embedder, save_entailment_model, trained_tokenizer
 
 from gov import Reasoner
 from gov.backends.local.build import build_engine, load_model
@@ -246,7 +246,10 @@ def bench_search():
     def replayed(spans):
         predict(spans)
         return [
-            heads.get(hash(span.ids[: len(span.ids) - back].tobytes()), ending)
+            heads.get(
+                hash((span.ids[: len(span.slots)] + span.guessed_ids)[: span.end - back].tobytes()),
+                ending,
+            )
             for span in spans
             for back in reversed(range(span.predictions))
         ]
@@ -255,10 +258,14 @@ def bench_search():
     with tempfile.TemporaryDirectory() as folder:
         options = {"device": DEVICE, "repair": False}  # a repair would leave the recording
         if RANDOM:
-            save_embedder(Path(folder), tokenizer, **{"num_hidden_layers": 1} if TINY else {})
+            shape = {"num_hidden_layers": 1} if TINY else {}
+            save_embedder(Path(folder), tokenizer, **shape)
+            options["entailment_model"] = save_entailment_model(
+                Path(folder, "nli"), tokenizer, **shape
+            )
             options["embedder"] = folder
         reasoner = Reasoner(RECORDED[0]["model"], backend=engine, **options)
-        reasoner.embed(["a step"])  # loads it, while its folder exists
+        reasoner.embed.load()  # while their folder exists
     questions = [line["question"] for line in RECORDED]
     for line in RECORDED:
         prompt = reasoner.context.sampler(line["question"]).prompt

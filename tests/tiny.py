@@ -9,6 +9,7 @@ from transformers import (
     AutoConfig,
     AutoModel,
     AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
     AutoTokenizer,
     PreTrainedTokenizerFast,
 )
@@ -50,6 +51,19 @@ def trained_tokenizer(texts, size):
     core.model = models.BPE(words, list(map(tuple, learnt["merges"])))
     core.decoder = decoders.ByteLevel()
     return PreTrainedTokenizerFast(tokenizer_object=core, pad_token="<pad>", eos_token="</s>")
+
+
+def save_entailment_model(folder, tokenizer, **shape):
+    """A seeded random entailment model, in DeBERTa-v3-xsmall's shape unless `shape` differs."""
+    xsmall = {"hidden_size": 384, "num_hidden_layers": 12, "num_attention_heads": 6}
+    xsmall |= {"intermediate_size": 1536, "vocab_size": len(tokenizer)}
+    xsmall |= {"relative_attention": True, "position_buckets": 256, "share_att_key": True}
+    xsmall |= {"pos_att_type": ["p2c", "c2p"], "id2label": {0: "neutral", 1: "entailment"}}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("deberta-v2", **xsmall | shape)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
 
 
 def save_embedder(folder, tokenizer, pooling="mean", **shape):

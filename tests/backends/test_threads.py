@@ -4,10 +4,10 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
+from paths import ROOT, TESTS
 from tiny import engine_for, run, tiny_model
 
 from gov.backends import threads
@@ -21,7 +21,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc
 def run_script(script):
     """Run it with no thread variable set, and end it and its children if it hangs."""
     env = {k: v for k, v in os.environ.items() if not k.startswith(("OMP_", "GOMP_"))}
-    env["PYTHONPATH"] = os.pathsep.join(map(str, Path(__file__).parents[:2]))
+    env["PYTHONPATH"] = os.pathsep.join(map(str, (TESTS, ROOT)))
     command = [sys.executable, "-c", script]
     with subprocess.Popen(command, env=env, start_new_session=True) as process:
         try:

@@ -22,7 +22,7 @@ def ids(tokens):
 def test_a_trial_forks_from_any_token_and_leaves_its_row_alone():
     options = EngineOptions(device="cpu", speculate=False)
     engine = build_engine(
-        tiny_model("llama", vocab_size=len(tokenizer()) + 8), options, tokenizer=tokenizer()
+        tiny_model("llama", vocab_size=len(tokenizer())), options, tokenizer=tokenizer()
     )
     engine.tokenizer.end_ids = frozenset()
     sampler = Sampler(engine.tokenizer, (1, 5, 6, 7), limit=24)

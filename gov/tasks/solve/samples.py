@@ -18,7 +18,7 @@ from gov.settings import Settings
 GREEDY_SAMPLE = -1  # the number of the root's plan
 _PLANNED = 2 / 3  # of the budget; the rest is kept for drafts that run longer than expected
 _USUAL_LENGTH = 112  # tokens that a reply is expected to take, until one has finished
-_STRETCH = 8  # tokens that a row generates between two decisions on which rows run ahead
+_STRETCH = 16  # tokens that a row generates between two decisions on which rows run ahead
 
 
 def sample_seed(settings: Settings, sampler: Sampler, number: int) -> int:
@@ -51,7 +51,7 @@ class Samples:
         With cheap rows to spare this goes in short stretches, and stops early once `enough()`.
         """
         while needed := [n for n, until in goals.items() if self._catch_up(n, until)]:
-            spare = self._ledger.cheap_rows - len(needed)
+            spare = self._ledger.cheap_rows // 2 - len(needed)  # speculation uses the other half
             if spare <= 0 or not self._settings.search.draw_ahead:
                 yield from together(self._extend(n, goals[n]) for n in needed)
             elif enough():

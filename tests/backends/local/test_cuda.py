@@ -13,7 +13,15 @@ from dataclasses import replace
 import pytest
 import torch
 from test_engine import assert_like_stock, forked_requests, ids
-from tiny import ARCHITECTURES, VOCABULARY, run, save_embedder, tiny_model, trained_tokenizer
+from tiny import (
+    ARCHITECTURES,
+    VOCABULARY,
+    run,
+    save_embedder,
+    save_entailment_model,
+    tiny_model,
+    trained_tokenizer,
+)
 from torch.utils._python_dispatch import TorchDispatchMode
 from toy import bag_of_words
 
@@ -235,9 +243,10 @@ def test_the_breadth_governor_keeps_the_same_survivors_as_on_the_cpu(strategy, t
 
 
 @gpu_only
-def test_a_search_keeps_its_limits():
+def test_a_search_keeps_its_limits(tmp_path):
     engine = cuda_engine(tiny_model("llama", max_position_embeddings=2048).to(HALF))
     limits = {"max_tokens": 300, "draft_tokens": 20, "max_breadth": 3, "max_depth": 3}
+    limits["entailment_model"] = save_entailment_model(tmp_path, TOKENIZER, num_hidden_layers=1)
     scale = {"knots": (0.01, 0.02, 0.03)}
     reasoner = Reasoner("tiny", backend=engine, embedder=bag_of_words, calibration=scale, **limits)
     for trace in reasoner.solve_many(STEPS[:8]):

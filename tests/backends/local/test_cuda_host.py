@@ -115,7 +115,14 @@ def test_nodes_selected_together_keep_what_they_keep_alone(strategy):
 def test_the_gpu_tests_pass_in_the_interpreter():
     if pytest.importorskip("triton").__version__.startswith("3.6."):
         pytest.skip("this Triton's interpreter fails with NumPy 2.4 or later")
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", str(TESTS / "test_cuda.py")]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        str(TESTS / "backends/local/test_cuda.py"),
+    ]
     environment = os.environ | {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
