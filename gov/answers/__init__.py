@@ -1,4 +1,4 @@
-"""Find the answer in a model's output, compare answers, and grade them. No torch."""
+"""Finds the answer in a model's output, compares answers, and grades them. It needs no torch."""
 
 from gov.answers.choices import as_option, options
 from gov.answers.cleaning import bare

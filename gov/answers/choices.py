@@ -14,7 +14,7 @@ _OPTION = re.compile(r"^ *\(?([A-Z])[).] +(\S.*)$", re.MULTILINE)
 
 @lru_cache(maxsize=256)
 def options(question: str) -> dict[str, str]:
-    """Each option's text by its "(B)". Empty unless the question ends in a list from A on."""
+    """Return each option's text by its "(B)", if the question ends in a list from A on."""
     found = list(_OPTION.finditer(question))
     listed = len(found) > 1 and "".join(match[1] for match in found) == LETTERS[: len(found)]
     if not listed or question[found[-1].end() :].strip():
@@ -36,7 +36,7 @@ def as_option(question: str, answer: str) -> str:
 
 
 def _same_measure(option: str, answer: str) -> bool:
-    """Compare numbers and dates only, so that choosing an option never starts computer algebra."""
+    """Return whether both are the same number or date. This never starts computer algebra."""
     simple = all(
         evaluate(bare(clean(text))) is not None or is_date(text) for text in (option, answer)
     )

@@ -25,7 +25,7 @@ BOUND = (
     rf"|(?<!add )(?<!adds )(?<!sums )(?<!round )(?<!rounds )(?<!ed )up to|{BOUNDS})\b|[<>≤≥]=?)"
 )
 INITIAL = re.compile(r"([A-J])\. ([A-Z][\w'-]+)")
-"""An option and its text, or else a name: "B. Paris", "A. Lincoln"."""
+"""Matches an option with its text, or a name with an initial: "B. Paris", "A. Lincoln"."""
 
 _MARKUP = [
     (re.compile(pattern), replacement)
@@ -64,7 +64,7 @@ _OPTION = re.compile(
 )
 # The letter is an initial: "E. coli", "J. Edgar Hoover".
 _NAME = re.compile(r"[A-J]\. (?:(?!(?:the|an?|because|since|it)\b)[a-z]|(?:\b[A-Z][\w'-]+ ?)++$)")
-_POLAR = re.compile(r"(yes|no|true|false)(?:$|[,.;:!]| (?=because|since|as\b|[-—(]))", re.I)
+_YES_NO = re.compile(r"(yes|no|true|false)(?:$|[,.;:!]| (?=because|since|as\b|[-—(]))", re.I)
 _ALTERNATIVE = re.compile(
     rf"{DOUBT}(?:,? (?:\w+ly|about|around|else|even|rather|option|it|is|it's))*,? ?\(?"
     rf"({SIGN}?{QUANTITY}%?|(?-i:[A-HJ])\b|(?:yes|no|true|false)\b(?! \w))",
@@ -79,7 +79,7 @@ _NUMBER_FIRST = re.compile(
     r"| \((?=[^()]*\)$)(?=.*[-+*/=a-z] ))"
 )
 # What follows the first number makes it only a part of the answer, or a bound.
-_GOES_ON = re.compile(
+_CONTINUES = re.compile(
     r"(?:(?:and|to|out of|in|over|times|plus|minus|divided by) \$?-?\d"
     r"|(?!(?:as|for|or|not|because|since|after)\b)[a-z]+(?:,| and)? \d"
     r"|(?:pi|sqrt|squared|cubed|factorial|sin|cos|tan|log|ln|[AaPp][Mm])\b"
@@ -122,7 +122,7 @@ def is_title(text: str) -> bool:
 def is_equation(text: str) -> bool:
     """Say whether `text` relates unknowns, as "2x + y = 0" does and "x = 3 + 1" does not."""
     if text.count("=") != 1 or re.fullmatch(r"[\d.]+([a-z]+)(?: ?[-+=] ?[\d.]+\1)+", text):
-        return False  # "2g + 3g = 5g" is working
+        return False  # "2g + 3g = 5g" is a calculation with units
     left = plain(text.partition("=")[0])
     if re.fullmatch(r"[a-z]{2} ?", left):  # a product
         return True
@@ -132,21 +132,21 @@ def is_equation(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def clean(stated: str, language: str = "en") -> str:
-    """Drop reasons, decoration and counted nouns. Units, hedges and bounds are kept."""
+    """Return an answer with its unit, hedge or bound, but without reasons, markup or nouns."""
     text = standard(_OPENER.sub("", unmarked(stated[:MAX_LENGTH])), language)
     left, _, right = (side.strip() for side in text.rpartition("="))
     named = re.fullmatch(r"[A-Za-z]|[A-Za-z]{3}[A-Za-z ]*", left)
-    if (named or _is_working(left)) and (number := _leading_number(right, language)):
+    if (named or _is_calculation(left)) and (number := _leading_number(right, language)):
         return f"{left} = {number}" if named and len(left) == 1 else number
     if not _NAME.match(text) and (option := _OPTION.match(text)):
         rest = text[option.end() :]
         if _ALTERNATIVE.search(rest) or _SECOND_OPTION.match(rest):
             return text
-        letter = "".join(filter(None, option.groups()))
+        letter = "".join(option.groups(""))
         return f"({letter.upper()})"
-    if polar := _POLAR.match(text):
-        other = _ALTERNATIVE.search(text[polar.end() :][:40])
-        return text if other and other[1].isalpha() and len(other[1]) > 1 else polar[1]
+    if yes_no := _YES_NO.match(text):
+        other = _ALTERNATIVE.search(text[yes_no.end() :][:40])
+        return text if other and other[1].isalpha() and len(other[1]) > 1 else yes_no[1]
     if number := _leading_number(text, language):
         return number
     text = text if _ALTERNATIVE.search(text) else _REASON.split(text)[0]
@@ -156,12 +156,12 @@ def clean(stated: str, language: str = "en") -> str:
 
 
 def measure(answer: str) -> tuple[str, str, str]:
-    """Split a cleaned answer into its variable, value and unit. Only the value is always there."""
+    """Return a cleaned answer's variable, value and unit. The first and last may be empty."""
     if found := _MEASURE.fullmatch(answer):
         variable, minus, sign, value, rest = found.groups("")
         unit = f"{sign} {rest}".strip()
         algebra = len(rest) == 1 and rest.isalpha() and answer[-2] != " "  # "2m"
-        follows = not rest or (_NUMBER_FIRST.match(f"1 {unit}") and not _GOES_ON.match(rest))
+        follows = not rest or (_NUMBER_FIRST.match(f"1 {unit}") and not _CONTINUES.match(rest))
         if follows and not algebra and units.leading(unit) == unit:
             return variable, minus + value, unit
     return "", answer, ""
@@ -173,13 +173,13 @@ def bare(answer: str) -> str:
     return f"({option[1]})" if option else measure(answer)[1]
 
 
-def _is_working(left: str) -> bool:
+def _is_calculation(left: str) -> bool:
     return bool(left) and all(evaluate(side) is not None for side in left.split("="))
 
 
 def _leading_number(text: str, language: str) -> str | None:
     number, unit, rest = _split(re.sub(r"(?i)^(?:negative|minus) ", "-", text))
-    if not number or _GOES_ON.match(rest) or (rest and is_date(text)):
+    if not number or _CONTINUES.match(rest) or (rest and is_date(text)):
         return None
     # German capitalises every noun. Elsewhere "12 Monkeys" is a name.
     if language != "de" and rest != unit and not re.match(SIGN, unit) and is_title(rest):

@@ -18,11 +18,11 @@ _NOT_PROSE = re.compile(rf"\\(?:begin|end)\{{\w+\}}|\\[a-z]+|\b(?:or|and)\b|{_FU
 _SEVERAL = re.compile(r",|\b(?:or|and)\b|\\pm|\\cup")
 
 
-class _Reading(NamedTuple):
+class _Parsed(NamedTuple):
     text: str  # cleaned, and without the unit
-    key: str  # equal for mere spellings of one answer
+    key: str  # the same for all spellings of one answer
     values: frozenset[Fraction] = frozenset()
-    meridiem: str = ""
+    meridiem: str = ""  # "a" or "p", for a time of day
     algebraic: bool = False  # only computer algebra can tell what else it equals
     numeric: bool = False
 
@@ -49,8 +49,8 @@ def equivalent(a: str, b: str) -> bool:
     if name_a and name_b and name_a.lower() != name_b.lower():
         return False
     if "=" in value_a + value_b:
-        return _same_value(_read(a), _read(b))
-    x, y = _read(value_a), _read(value_b)
+        return _same_value(_parsed(a), _parsed(b))
+    x, y = _parsed(value_a), _parsed(value_b)
     if not (unit_a and unit_b) or unit_a == unit_b:
         percent = "%" in value_a + value_b and bool(unit_a or unit_b)
         return not percent and _same_value(x, y)
@@ -59,7 +59,7 @@ def equivalent(a: str, b: str) -> bool:
     return units.same(Fraction(1), unit_a, Fraction(1), unit_b) and _same_value(x, y)
 
 
-def _same_value(x: _Reading, y: _Reading) -> bool:
+def _same_value(x: _Parsed, y: _Parsed) -> bool:
     if x.key == y.key:
         return len({x.meridiem, y.meridiem} - {""}) < 2
     if x.values and y.values:
@@ -77,27 +77,27 @@ def _same_value(x: _Reading, y: _Reading) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _read(text: str) -> _Reading:
+def _parsed(text: str) -> _Parsed:
     folded = unicodedata.normalize("NFKC", text.casefold()).replace("⁄", "/")
     if clock := _CLOCK.fullmatch(folded):
         hour, half = int(clock[1]), clock[3] or ""
         key = f"{hour % 12}:{clock[2] or '00'}"
-        return _Reading(text, key, meridiem="p" if hour > 12 else "a" if hour == 0 else half)
+        return _Parsed(text, key, meridiem="p" if hour > 12 else "a" if hour == 0 else half)
     if dates.is_date(text):
-        return _Reading(text, folded)
+        return _Parsed(text, folded)
     if re.fullmatch(r"\(?[a-z]\)?", folded):
-        return _Reading(text, folded.strip("()"), numeric=text.islower())
+        return _Parsed(text, folded.strip("()"), numeric=text.islower())
     prose = re.search(r"[a-z]{3}|[^\W\d_a-zπ]", _NOT_PROSE.sub("", folded))
     if prose or (folded.isalpha() and folded not in ("π", "pi")):
         words = re.findall(r"-?\d+(?:\.\d+)?|[^\s.,;:!?'’\"()。、-]+", folded)
         key = " ".join(words[len(words) > 1 and words[0] in ("the", "a", "an") :])
-        return _Reading(text, _SYNONYMS.get(key, key))
+        return _Parsed(text, _SYNONYMS.get(key, key))
     key = re.sub(r"(?<!\d) | (?!\d)", "", folded)
     values = _values(folded)
     # Arithmetic that the evaluator declines as too large would only time out elsewhere.
     tower = re.search(r"\^[{(]?\d+\^|\^[{(]?\d{5}", key) and parse(tokenize(key)) is not None
     algebraic = not (values or tower or re.search(r"^[^\w\\]*$|\d:\d\d", key))
-    return _Reading(text, key, values, algebraic=algebraic, numeric=bool(values))
+    return _Parsed(text, key, values, algebraic=algebraic, numeric=bool(values))
 
 
 def _values(text: str) -> frozenset[Fraction]:
@@ -111,8 +111,8 @@ def _values(text: str) -> frozenset[Fraction]:
     return frozenset({value, value / 100} if text.endswith("%") else {value})
 
 
-def _approximates(decimal: _Reading, exact: _Reading) -> bool:
-    """Six significant decimals stand for the fraction that they round."""
+def _approximates(decimal: _Parsed, exact: _Parsed) -> bool:
+    """Return whether a decimal of six or more significant places rounds an exact value."""
     found = re.fullmatch(r"-?\d+\.(0*[1-9]\d{5,})", decimal.text)
     if not found or "." in exact.text:
         return False

@@ -1,12 +1,11 @@
 """Find the short answer that a finished reply ends on, also when it does not announce it."""
 
 import re
-from itertools import pairwise
 
 from gov.answers.cleaning import MAX_LENGTH, QUANTITY, bare, clean, is_title, unmarked, words
 from gov.answers.sentences import results, short_answer
 from gov.answers.statements import stated_answer
-from gov.text.steps import sentence_ends, without_marker
+from gov.text.steps import sentences, without_marker
 from gov.text.thinking import visible
 
 _COURTESY = re.compile(
@@ -32,18 +31,14 @@ def conclusion(text: str) -> str | None:
 def implied_answer(reply: str) -> str | None:
     """Return the short answer, with its unit, that a reply ends on without announcing it."""
     tail = reply[-8 * MAX_LENGTH :]
-    pieces = [tail[a:b].strip() for a, b in pairwise([0, *sentence_ends(tail)])]
-    pieces = [piece for piece in pieces if not _COURTESY.match(piece)]
+    pieces = [piece for piece in sentences(tail) if not _COURTESY.match(piece)]
     if not pieces or len(pieces[-1]) > MAX_LENGTH or pieces[-1].endswith(":") or _CODE.search(tail):
         return None
     last, working = without_marker(pieces[-1]), "\n".join(pieces[:-1])
     listed = bool(working) and last != pieces[-1].lstrip("* ")
     answer = clean(last)
-    if (
-        not listed
-        and _CLOSED_FORM.fullmatch(bare(answer))
-        and len(last.split()) <= (3 if working else 6)
-    ):
+    brief = len(last.split()) <= (3 if working else 6)
+    if brief and not listed and _CLOSED_FORM.fullmatch(bare(answer)):
         return answer
     if not working and (_is_short(last, answer) or (is_title(answer) and len(words(answer)) > 2)):
         return answer

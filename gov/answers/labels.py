@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from gov.answers.cleaning import MAX_LENGTH
-from gov.text.steps import sentence_ends
+from gov.text.steps import sentences
 
 # A negation reaches to the end of its clause.
 _NEGATED = re.compile(
@@ -27,11 +26,10 @@ def label_in(text: str, labels: Sequence[str]) -> str | None:
         for name in sorted(spelled, key=len, reverse=True)
     ]
     pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(names)})(?![\w-])")
-    text = text[-8 * MAX_LENGTH :].casefold().replace("_", " ")
-    sentences = [text[a:b].strip() for a, b in pairwise([0, *sentence_ends(text)])]
-    naming = [s for s in sentences if pattern.search(s) and not s.endswith("?")]
+    pieces = sentences(text[-8 * MAX_LENGTH :].casefold().replace("_", " "))
+    naming = [s for s in pieces if pattern.search(s) and not s.endswith("?")]
     verdicts = [s for s in naming if s.strip("*. ") in spelled]
-    if naming and naming[-1] == sentences[-1] and _VERDICT.match(naming[-1]):
+    if naming and naming[-1] == pieces[-1] and _VERDICT.match(naming[-1]):
         verdicts = naming[-1:]
     affirmed, denied = set[str](), set[str]()
     for sentence in verdicts or naming:

@@ -31,11 +31,8 @@ def standard(text: str, language: str = "en") -> str:
     text = _NUMERAL.sub(lambda found: _decimal(found, comma), text)
     if language == "en" and "rillion" not in text:  # `with_digits` reads the smaller scales
         return text
-    if (
-        language in ("de", "es", "fr", "it", "nl", "pt")
-        and text[:1].islower()
-        and text.isprintable()
-    ):
+    has_number_words = language in ("de", "es", "fr", "it", "nl", "pt")
+    if has_number_words and text[:1].islower() and text.isprintable():
         from text_to_num import alpha2digit
 
         spelled = alpha2digit(text, language, threshold=0)
@@ -72,9 +69,8 @@ def _without_ideographs(text: str) -> str:
         return f"{parts}%" if found[0] == "百" else f"{parts}/{_without_ideographs(found[0])}"
     if part := re.match("点([零〇一二三四五六七八九]+)(?![十刻分])", rest):  # "三点五" is 3.5
         decimals = "".join(f"{unicodedata.numeric(digit):.0f}" for digit in part[1])
-        return _without_ideographs(
-            f"{_without_ideographs(found[0])}.{decimals}{rest[part.end() :]}"
-        )
+        whole = _without_ideographs(found[0])
+        return _without_ideographs(f"{whole}.{decimals}{rest[part.end() :]}")
     if not (text[0].isdigit() or _COUNTER.match(rest) or units.leading(rest) == rest):
         return text  # a name, such as 四川
     total = group = digits = Decimal(0)

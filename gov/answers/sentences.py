@@ -17,7 +17,7 @@ _BOUNDS_AFTER = re.compile(r"(?: \w+)? at (?:the )?(?:least|most)$")
 _SETTING = re.compile(r"\b(?:in|for|after|on|per|over|the|all|every|during|since|by|from) \Z", re.I)
 _UNSURE = re.compile(r"\b(?:or|not|between|if|cannot)\b|n['’]t\b|\?$", re.IGNORECASE)
 _OPTION = re.compile(r"(?<!\w)\(([A-J])\)|\b(?i:option|choice) ([A-J])\b")
-_POLAR = re.compile(
+_YES_NO = re.compile(
     r"(?:^|\b(?:so|therefore|thus|hence),? )(yes|no)(?:[,!]|$)|\bis (true|false)$", re.I
 )
 _PROSE_WORD = re.compile(r"(?<![\\\w])[A-Za-z]{2,}[,:]? (?![-+=*/])")
@@ -36,8 +36,8 @@ def short_answer(sentence: str, working: str = "") -> str | None:
     Among several numbers, one that `working` computed is preferred.
     """
     text = standard(unmarked(sentence))
-    if polar := _POLAR.search(text):
-        return polar[1] or polar[2]
+    if yes_no := _YES_NO.search(text):
+        return yes_no[1] or yes_no[2]
     if _UNSURE.search(text):
         return None
     if options := {a or b for a, b in _OPTION.findall(text)}:
@@ -46,7 +46,7 @@ def short_answer(sentence: str, working: str = "") -> str | None:
     if bold and _NUMBER.fullmatch(bare(answer := clean(bold[1]))):
         text = text if answer in text else answer
         start = text.find(answer)
-        return None if _BOUNDED.search(text[:start]) else _whole(text[start:], answer)
+        return None if _BOUNDED.search(text[:start]) else _full_amount(text[start:], answer)
     if "=" in text:
         left, _, right = text.partition("=")
         if is_equation(formula := f"{_PROSE_WORD.split(left)[-1]}={right}"):
@@ -67,7 +67,7 @@ def short_answer(sentence: str, working: str = "") -> str | None:
     for found in _NUMBER.finditer(text):
         before = text[: found.start()]
         if not _BOUNDED.search(before) and not _BOUNDS_AFTER.match(text, found.end()):
-            numbers[value := bare(clean(found[0]))] = _whole(text[found.start() :], found[0])
+            numbers[value := bare(clean(found[0]))] = _full_amount(text[found.start() :], found[0])
             main |= set() if _SETTING.search(before) else {value}
     stated = re.search(rf"\b(?:is|are|equals|be) ({SIGN}?{QUANTITY}%?)(?: \w+)?$", text)
     chosen = [bare(clean(stated[1]))] if stated else results(working)
@@ -78,7 +78,7 @@ def short_answer(sentence: str, working: str = "") -> str | None:
     return named[1] if named else None
 
 
-def _whole(text: str, number: str) -> str:
+def _full_amount(text: str, number: str) -> str:
     """Return the number that opens `text`, with its scale and unit: "1.5 million km"."""
     whole = clean(text)
     return whole if _NUMBER.fullmatch(bare(whole)) else clean(number)

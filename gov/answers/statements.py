@@ -29,9 +29,10 @@ _MARKER = re.compile(
     + ")",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_DISOWNED = re.compile(
+_SUPPOSED = re.compile(
     r"\b(?:(?:if|whether|unless|suppose|assume|what) (?:\w+ ){0,3}|(?:wrong|incorrect) )\Z", re.I
 )
+_CALLED_WRONG = re.compile(r"\b(?:wrong|incorrect) answer is\W*\Z")
 # An answer is only mentioned if it is not "the" answer ("a tempting answer", "Ann's answer"), if it
 # is what someone else thinks, or if it holds under some other condition.
 _OWN = re.compile(
@@ -44,7 +45,7 @@ _REPORTED = re.compile(
     r"|conclude|argue|suggest)s?|said|thought) the \Z",
     re.IGNORECASE,
 )
-_UNREAL = re.compile(
+_CONDITIONAL = re.compile(
     r"\b(?:if|had|without|otherwise|would|mistake\w*|wrongly)\b|(?<!\\)\([^)]*\Z", re.I
 )
 _PROSE = re.compile(
@@ -107,40 +108,42 @@ def statements(text: str) -> Iterator[Statement]:
         sentence = re.split(r"[.!?]\s|\n", before[-160:])[-1]
         if marker["box"]:
             boxed = braced(rest)
-            if boxed is not None and not re.search(
-                r"\b(?:wrong|incorrect) answer is\W*\Z", sentence
-            ):
+            if boxed is not None and not _CALLED_WRONG.search(sentence):
                 after = rest[len(boxed) + 2 :]
                 whole = _with_earlier_boxes(before, boxed, after) + _hedge(after, boxed)
-                yield Statement(whole, asserted=whole != boxed or not _UNREAL.search(sentence))
+                yield Statement(whole, asserted=whole != boxed or not _CONDITIONAL.search(sentence))
         elif marker["last"] and start < last_line:
             line = unmarked(rest.partition("\n")[0])
             if marker[0] == "####" and re.fullmatch(r"\$?-?[\d,.]+", line):  # else it is a heading
                 yield Statement(line, is_last=False)
-        elif not _DISOWNED.search(before[-40:]):
-            body = re.split(r"</\w*answer>", rest.lstrip(" \t\r\n:：*"))[0]
-            stated = body[: next(sentence_ends(body), 0)]
-            # The sentence splitter takes "7. " at the start of a text for a list's number.
-            if (number := re.match(r"\d\d?\.(?= )", body)) and not is_date(body):
-                stated = number[0]
-            stop = end + rest.find(body) + len(stated.rstrip())
-            opens_list = (
-                re.match(r"(?:\d{1,2}[.)]|[-•]) +\S", body) and "\n" in rest[: rest.find(body)]
-            )
-            opens_working = (
-                marker[0].lower() == "answer:" and "=" in stated and "=" in body[len(stated) :]
-            )
-            if not (opens_list or opens_working) and "\\boxed" not in stated:
-                own = _OWN.search(sentence) and not _REPORTED.search(sentence)
-                asserted = not marker["phrase"] or (
-                    own and not _UNREAL.search(sentence + marker[0])
-                )
-                if hedge := _hedge(body[len(stated) :], stated):
-                    stated = unmarked(stated) + hedge
-                if other := re.search(r"answer is (.+?),? or (?:\w+ )?the \Z", sentence):
-                    stated = f"{other[1]} or {stated}"
-                language = next((code for code in MARKERS if marker[code]), "en")
-                yield Statement(stated, stop > last_line, bool(asserted), language)
+        elif not _SUPPOSED.search(before[-40:]):
+            yield from _worded(marker, sentence, rest, last_line)
+
+
+def _worded(marker: re.Match[str], sentence: str, rest: str, last_line: int) -> Iterator[Statement]:
+    """Yield the statement after a marker such as "the answer is", unless it opens the working.
+
+    `sentence` leads up to the marker, `rest` follows it, and `last_line` is an offset in the reply.
+    """
+    body = re.split(r"</\w*answer>", rest.lstrip(" \t\r\n:：*"))[0]
+    stated, gap = body[: next(sentence_ends(body), 0)], rest[: rest.find(body)]
+    # The sentence splitter takes "7. " at the start of a text for a list's number.
+    if (number := re.match(r"\d\d?\.(?= )", body)) and not is_date(body):
+        stated = number[0]
+    after = body[len(stated) :]
+    opens_list = "\n" in gap and re.match(r"(?:\d{1,2}[.)]|[-•]) +\S", body)
+    opens_working = marker[0].lower() == "answer:" and "=" in stated and "=" in after
+    if opens_list or opens_working or "\\boxed" in stated:
+        return
+    is_last = marker.end() + len(gap) + len(stated.rstrip()) > last_line
+    own = bool(_OWN.search(sentence)) and not _REPORTED.search(sentence)
+    asserted = not marker["phrase"] or (own and not _CONDITIONAL.search(sentence + marker[0]))
+    if hedge := _hedge(after, stated):
+        stated = unmarked(stated) + hedge
+    if other := re.search(r"answer is (.+?),? or (?:\w+ )?the \Z", sentence):
+        stated = f"{other[1]} or {stated}"
+    language = next((code for code in MARKERS if marker[code]), "en")
+    yield Statement(stated, is_last, asserted, language)
 
 
 def _hedge(after: str, stated: str) -> str:

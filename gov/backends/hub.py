@@ -1,4 +1,4 @@
-"""Loading from a folder or the hub, with each way of failing put in one line."""
+"""Loads models and tokenizers from a folder or the hub. Each failure is a one-line InputError."""
 
 import hashlib
 from collections.abc import Callable
@@ -16,21 +16,21 @@ _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 _OTHER_FORMATS = ["consolidated*", "original/*", "onnx/*", "openvino/*", "coreml/*", "runs/*"]
 
 
-class _PatientBar(tqdm):
-    """Shows only once something is really being downloaded, not for a look at the cache."""
+class _DelayedBar(tqdm):
+    """A progress bar that appears after two seconds, so that a cache hit shows none."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options | {"delay": 2})  # type: ignore[no-untyped-call]
 
 
 def locate(name: str, *, weights: bool = True) -> Path:
-    """The model's folder, downloaded if need be. With no network, a cached one still serves."""
+    """Return the model's folder, downloading it if need be. A cached one needs no network."""
     if Path(name).is_dir():
         return Path(name)
     wanted = [*_SMALL_FILES, "*.safetensors"] if weights else _SMALL_FILES
     try:
         patterns: dict[str, Any] = {"allow_patterns": wanted, "ignore_patterns": _OTHER_FORMATS}
-        return Path(snapshot_download(name, tqdm_class=_PatientBar, **patterns))
+        return Path(snapshot_download(name, tqdm_class=_DelayedBar, **patterns))
     except errors.GatedRepoError as error:
         raise InputError(f"{name} is gated: accept its terms, then run: hf auth login") from error
     except (OSError, ValueError, errors.HfHubHTTPError) as error:
@@ -61,7 +61,7 @@ def load(loader: Callable[..., T], folder: Path, **options: Any) -> T:
 
 
 def load_tokenizer(folder: Path) -> Any:
-    """From tokenizer.json as it stands. `AutoTokenizer` would import torch."""
+    """Return the tokenizer in tokenizer.json, without the torch import of `AutoTokenizer`."""
     from transformers import PreTrainedTokenizerFast
 
     if not (folder / "tokenizer.json").is_file():
@@ -70,7 +70,7 @@ def load_tokenizer(folder: Path) -> Any:
 
 
 def revision(name: str, folder: Path) -> str:
-    """A hub model's commit, or a digest of a folder's file sizes and times."""
+    """Return a hub model's commit, or a digest of a folder's file sizes and times."""
     if not Path(name).is_dir():
         return folder.name
     files = (file for file in folder.iterdir() if file.is_file())

@@ -8,10 +8,9 @@ from typing import cast
 
 import typer
 
-from gov.cli.decompose import decompose
 from gov.cli.evaluate import calibrate, evaluate
+from gov.cli.search import decompose, solve
 from gov.cli.serve import serve
-from gov.cli.solve import solve
 from gov.cli.view import view
 from gov.errors import InputError
 

@@ -140,8 +140,8 @@ def calibrate(
 
 
 def _preview(settings: dict[str, Any], dataset: "Dataset") -> None:
-    from gov.cli.show_data import show_first_problem
+    from gov.cli.show_report import show_first_problem
     from gov.settings import load_settings
 
-    load_settings(**settings)  # so that a bad flag gets its one line and nothing else
+    load_settings(**settings)  # a bad flag is reported before anything else is printed
     show_first_problem(dataset)

@@ -12,7 +12,7 @@ from gov.errors import InputError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 
-# setting: flag, type, help
+# Each setting's flag, type and help text.
 _SHARED: dict[str, tuple[str, type, str]] = {
     "model": ("--model", str, "A hub id or a folder. [default: SmolLM2-1.7B-Instruct]"),
     "base_url": ("--base-url", str, "Run on this OpenAI-compatible server, such as vLLM."),

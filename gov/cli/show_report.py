@@ -1,4 +1,4 @@
-"""Evaluations and calibrations in the terminal."""
+"""Shows an evaluation or a calibration in the terminal: its first prompt, progress and result."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,12 +9,31 @@ from rich import progress
 from rich.table import Column, Table
 
 from gov.cli.terminal import err, one_line, out, printable
+from gov.data import Dataset
 from gov.evaluation.resuming import Progress
+
+_MOST_CHARS = 1200
+
+
+def show_first_problem(dataset: Dataset) -> None:
+    """Print the first prompt and its reference to stderr, so that a misread file is noticed."""
+    first = dataset.problems[0]
+    prompt, half = first.question, _MOST_CHARS // 2
+    if (cut := len(prompt) - _MOST_CHARS) > 0:  # a passage's question and options come last
+        prompt = f"{prompt[:half]}\n[... {cut:,} more characters ...]\n{prompt[-half:]}"
+    lines = [f"First prompt of {len(dataset.problems):,}:"]
+    lines += [f"  | {line}" for line in printable(prompt).splitlines()]
+    lines.append("Reference: " + one_line(" or ".join([first.answer or "none", *first.aliases])))
+    if first.labels:
+        lines.append("Labels: " + one_line(", ".join(first.labels), 400))
+    if dataset.left_out:
+        lines.append("Columns left out: " + one_line(", ".join(dataset.left_out), 4000))
+    err.print("\n".join(lines), soft_wrap=True)
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[Progress], None]]:
-    """Shown from the first problem on, so that it does not cross the download bars."""
+    """Yield a function that updates a progress bar. It appears late, after any download bars."""
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -107,7 +126,7 @@ def _table(first: str, *others: str) -> Table:
 
 
 def _print_whole(table: Table) -> None:
-    """Only a terminal has a width that cells must fold to."""
+    """Print a table. Its cells are folded in a terminal, but never in a pipe or a file."""
     if not out.is_terminal:
         table.width = out.measure(table, options=out.options.update_width(1000)).maximum
     out.print(table, crop=False)
@@ -122,8 +141,6 @@ def _ratio(found: Mapping[str, float] | None) -> str:
 
 
 def _estimate(found: Mapping[str, float] | None, form: str) -> str:
-    return (
-        f"{found['value']:{form}} ({found['low']:{form}} to {found['high']:{form}})"
-        if found
-        else "-"
-    )
+    if not found:
+        return "-"
+    return f"{found['value']:{form}} ({found['low']:{form}} to {found['high']:{form}})"

@@ -1,4 +1,4 @@
-"""A trace in the terminal."""
+"""Shows a trace in the terminal."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -28,9 +28,8 @@ def show_trace(trace: Trace) -> None:
         status = Text(trace.status, "green" if trace.status == "confident" else "yellow")
         out.print(Text.assemble("Status: ", status, f" ({why_stopped(trace)})"))
     if len(trace.nodes) > 1 and trace.votes:
-        out.print(
-            "Vote: " + ", ".join(f"{one_line(v.answer, 30)} {v.share:.0%}" for v in trace.votes)
-        )
+        shares = (f"{one_line(vote.answer, 30)} {vote.share:.0%}" for vote in trace.votes)
+        out.print("Vote: " + ", ".join(shares))
     out.print(_cost(trace.usage))
     if trace.nodes:
         out.print(f"\nTree (entropy above {trace.config['entropy_threshold']} may be split):")
@@ -39,7 +38,7 @@ def show_trace(trace: Trace) -> None:
 
 
 def show_graded(trace: Trace, graded: "Graded") -> None:
-    """One method on a problem of an evaluation, and then how every method did on it."""
+    """Print one method's trace on a problem, and then a table of how every method did on it."""
     shown = graded.shown
     out.print(Text(one_line(f"Problem {shown.problem}, {shown.method}: {shown.grade}"), "bold"))
     out.print(printable(trace.question) + "\n", soft_wrap=True)
@@ -60,15 +59,15 @@ def _cost(usage: Usage) -> str:
 
 
 def _tree(trace: Trace) -> Iterator[Text]:
-    """Line by line, because rich's own tree holds them all and redraws every level for each."""
+    """Yield the tree's lines. Rich's `Tree` would hold them all and redraw each level for each."""
     path, width = set(trace.path), out.width
     needed = {id for node in trace.nodes for id in node.needs}
-    rails: list[str] = []  # of each line: what runs down beside those under it
+    guides: list[str] = []  # for each line, the guide lines that its children are indented by
     for item, above, depth, last in outline(trace):
-        elbow, rail = ("└── ", "    ") if last else ("├── ", "│   ")
-        before = "" if above is None else rails[above]
-        rails.append(before + rail if 0 < depth < _DEEPEST else before)
-        lead, hanging = (before + elbow, before + rail) if depth else ("", "")
+        elbow, guide = ("└── ", "    ") if last else ("├── ", "│   ")
+        before = "" if above is None else guides[above]
+        guides.append(before + guide if 0 < depth < _DEEPEST else before)
+        lead, hanging = (before + elbow, before + guide) if depth else ("", "")
         room = max(width - len(lead), _NARROWEST)
         if isinstance(item, Group):
             labels = [_group_label(item)]

@@ -1,4 +1,4 @@
-"""Consoles on which text from users and models stays text."""
+"""Consoles that never read text from users or models as markup."""
 
 from rich.console import Console
 

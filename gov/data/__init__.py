@@ -1,4 +1,4 @@
-"""Problems from a benchmark, a user's file or the embedded set, and other tools' outputs."""
+"""Loads problems from a benchmark, a file or the built-in set, and other tools' outputs."""
 
 from gov.data.layout import Columns
 from gov.data.outputs import Output, load_outputs

@@ -16,7 +16,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet")
 
 
 def file_rows(path: Path, wanted: Sequence[Names]) -> Generator[Row, None, None]:
-    """Yield the file's rows. A header or a JSON row is known by having a `wanted` column."""
+    """Yield the file's rows. The `wanted` columns identify a table's header or a JSON row."""
     suffix = path.suffix.lower()
     try:
         size = path.stat().st_size
@@ -30,10 +30,9 @@ def file_rows(path: Path, wanted: Sequence[Names]) -> Generator[Row, None, None]
         with path.open(encoding="utf-8-sig") as file:
             if suffix == ".json":
                 if size > MAX_JSON_BYTES:
-                    raise InputError(
-                        f"{path} is over {MAX_JSON_BYTES:,} bytes; save it as JSON Lines (.jsonl)"
-                    )
-                yield from json_rows(path, _checked(path, file.read()), wanted)
+                    advice = "save it as JSON Lines (.jsonl)"
+                    raise InputError(f"{path} is over {MAX_JSON_BYTES:,} bytes; {advice}")
+                yield from json_rows(path, _refuse_nul(path, file.read()), wanted)
             elif suffix in (".jsonl", ".ndjson"):
                 yield from line_rows(path, _lines(path, file), wanted)
             else:
@@ -47,20 +46,17 @@ def file_rows(path: Path, wanted: Sequence[Names]) -> Generator[Row, None, None]
         raise InputError(f"{path}: {error.strerror or first_line(error)}") from error
 
 
-def _checked(path: Path, text: str) -> str:
+def _refuse_nul(path: Path, text: str) -> str:
     if "\0" in text:  # valid UTF-8, but only ever seen in UTF-16 and binary files
         raise InputError(f"{path} holds a NUL character; if it is UTF-16, save it as UTF-8")
     return text
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
-    for number in count(1):
-        line = file.readline(MAX_LINE_CHARS + 1)
-        if not line:
-            return
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
         if len(line) > MAX_LINE_CHARS:
             raise InputError(f"{path}, line {number}: over {MAX_LINE_CHARS:,} characters long")
-        yield _checked(path, line)
+        yield _refuse_nul(path, line)
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:

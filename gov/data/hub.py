@@ -1,4 +1,4 @@
-"""Public benchmarks by name, from the Hugging Face hub."""
+"""Loads public benchmarks by name from the Hugging Face hub."""
 
 from collections.abc import Generator
 from typing import NamedTuple
@@ -42,4 +42,4 @@ def hub_rows(benchmark: Benchmark) -> Generator[Row, None, None]:
             "check the name and the network, or pass a downloaded file"
         ) from error
     for number, record in enumerate(records, 1):
-        yield Row(f"{benchmark.hub_id}, row {number}", list(record), list(record.values()))
+        yield Row.of(f"{benchmark.hub_id}, row {number}", record)

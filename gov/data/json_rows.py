@@ -1,4 +1,4 @@
-"""Rows from JSON Lines and from JSON documents, however deeply the questions are grouped."""
+"""Reads rows from JSON Lines and JSON documents, however deeply the questions are grouped."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gov.data.names import WRAPPER, is_passage
-from gov.data.row import Names, Row, count_known, quote
+from gov.data.row import Names, Row, is_named, quote
 from gov.errors import InputError
 
 # Decimal keeps every digit that was written; strict=False admits a raw tab inside a string.
@@ -44,7 +44,7 @@ def json_rows(path: Path, text: str, wanted: Sequence[Names], line: int = 0) -> 
             place = f"{path}, row {number}" if whole and record is not value else where
             if not isinstance(record, dict):
                 raise InputError(f"{place}: a row must be a JSON object, not {quote(str(record))}")
-            yield Row(place, tuple(record), tuple(record.values()))
+            yield Row.of(place, record)
 
 
 def _records(value: Any, wanted: Sequence[Names], where: str, whole: bool = False) -> Iterator[Any]:
@@ -82,11 +82,11 @@ def _is_table(value: object) -> bool:
 
 
 def _is_row(value: dict[str, Any], wanted: Sequence[Names]) -> bool:
-    return any(count_known([key], wanted) and not _is_table(cell) for key, cell in value.items())
+    return any(is_named(key, *wanted) and not _is_table(cell) for key, cell in value.items())
 
 
 def _holds_rows(value: Any, wanted: Sequence[Names]) -> bool:
-    """Whether a question lies somewhere inside. `wanted` starts with the question's names."""
+    """Return whether a value has a question inside. `wanted[0]` holds the question's names."""
     if isinstance(value, dict):
         return _is_row(value, wanted[:1]) or any(_holds_rows(v, wanted) for v in value.values())
     return _is_table(value) and _holds_rows(value[0], wanted)

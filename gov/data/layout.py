@@ -6,14 +6,14 @@ from typing import Any
 
 from gov.data import names
 from gov.data.options import find_option_columns
-from gov.data.row import Names, Row, count_known, fold, quote
+from gov.data.row import Names, Row, fold, is_named, quote
 from gov.errors import InputError
 
 # Holds the options' place in a template until the whole file has settled their order.
 OPTIONS_HERE = "\0options\0"
 _NAME_QUESTION = "name it with --question-column, or write a --template"
+NAME_ANSWER = "name it with --answer-column"
 _TOTALS = ("total", "totals", "grandtotal", "sum")
-_NAME_ANSWER = "name it with --answer-column"
 # Published layouts that do not word their question: columns, template, answer column.
 _WORDINGS = (
     ({"code", "input", "output"}, "{code}\n\nWhat does the call f({input}) return?", "output"),
@@ -30,7 +30,7 @@ _ANNOTATED = (
 
 @dataclass(frozen=True)
 class Columns:
-    """What the user said about the columns."""
+    """The user's choice of question column, answer column or question template."""
 
     question: str | None = None
     answer: str | None = None
@@ -51,17 +51,14 @@ class Columns:
 class Layout:
     """The role of every column, for all rows that have the same columns."""
 
-    def __init__(self, row: Row, given: Columns, need_answer: bool) -> None:
+    def __init__(self, row: Row, given: Columns) -> None:
         template, (questions, answers) = given.template, given.wanted
         for columns, wording, answer in _WORDINGS if given == Columns() else ():
-            if columns <= set(row.columns) and _asks_nothing(row):
+            if columns <= set(row.columns) and _needs_wording(row):
                 template, answers = wording, ((answer,),)
         self.options = find_option_columns(row)
         self.question = None if template is not None else self._question(row, questions)
         self.answer = _answer_column(row, answers)
-        self.lacks_answer = ""
-        if not self.answer and not self.options.scored and (need_answer or given.answer):
-            self.lacks_answer = f"column {given.answer!r}" if given.answer else "answer column"
         self.parts = [] if template is None else self._parse(row, template)
         taken = {self.question, self.answer, *self.options.columns, *(c for _, c in self.parts)}
         rest = [column for column in row.columns if column not in taken]
@@ -71,11 +68,7 @@ class Layout:
         checked = [] if annotated or given.template is not None else self.left_out
         self.unknown = {column for column in checked if not names.is_harmless(column)}
 
-    def check_answer(self, row: Row) -> None:
-        if self.lacks_answer:
-            raise row.missing(self.lacks_answer, _NAME_ANSWER)
-
-    def write(self, row: Row) -> str:
+    def question_of(self, row: Row) -> str:
         """Return the row's question, after its passages and without its options."""
         if self.question is None:
             listed = self.options.whole
@@ -134,26 +127,27 @@ def unnested(row: Row) -> Row:
     """Return the row with the fields of a `question` object, such as `stem`, as columns."""
     if "question" not in row.columns or not isinstance(inner := row.get("question"), dict):
         return row
-    cells = {k: v for k, v in zip(row.columns, row.values, strict=True) if k != "question"}
+    cells = {column: value for column, value in row.items() if column != "question"}
     for key, value in inner.items():
         name = "question" if key in ("stem", "text") else key
         cells[f"question.{key}" if name in cells else name] = value
-    return Row(row.where, tuple(cells), tuple(cells.values()))
+    return Row.of(row.where, cells)
 
 
-def _asks_nothing(row: Row) -> bool:
-    """CRUXEval's input is the arguments of f, and COPA's question is one word."""
+def _needs_wording(row: Row) -> bool:
+    """Return whether a row is CRUXEval's or COPA's, whose cells do not form a question."""
     if "code" in row.columns:
         return "def f(" in str(row.get("code"))
     return row.get("question") in ("cause", "effect")
 
 
 def _answer_column(row: Row, answers: Names) -> str | None:
-    """Find the answer's column. Of two names that tie, a null one gives way."""
-    present = tuple(tier for tier in answers if count_known(row.columns, [(tier,)]))[:1]
-    filled = [c for c, value in zip(row.columns, row.values, strict=True) if value is not None]
-    column = Row(row.where, filled, ()).find(present, _NAME_ANSWER)
-    return column or next((c for c in row.columns if count_known([c], [present])), None)
+    """Return the answer's column. Of two names that tie, one with a null cell is passed over."""
+    filled = Row(row.where, [column for column, value in row.items() if value is not None], ())
+    for tier in answers:
+        if named := [column for column in row.columns if is_named(column, (tier,))]:
+            return filled.find((tier,), NAME_ANSWER) or named[0]
+    return None
 
 
 def _prose(row: Row, value: Any) -> str:
@@ -166,7 +160,7 @@ def _prose(row: Row, value: Any) -> str:
         else:
             value = [f"{key}: {_prose(row, item)}" for key, item in kept.items()]
     if not isinstance(value, list):
-        return row.spell(value, "a passage")
+        return row.as_text(value, "a passage")
     texts = [_prose(row, item) for item in value]
     # Short items are a table's cells or a list of numbers.
     short = all(len(text) < 30 and "|" not in text and text[-1:] != "." for text in texts)

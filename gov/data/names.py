@@ -1,9 +1,9 @@
-"""The names that columns go by. A name that is missing here costs a refusal, not a misreading."""
+"""The usual names of columns. A name that is missing here causes a refusal, never a misreading."""
 
 import re
 from functools import lru_cache
 
-from gov.data.row import Names, count_known, fold
+from gov.data.row import Names, fold, is_named
 
 PUZZLE = ("puzzles", "puzzle", "numbers", "nums")
 QUESTION: Names = (
@@ -58,8 +58,8 @@ def reveals_answer(column: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_harmless(column: str) -> bool:
-    """Whether the name, or its last word, says that a column is metadata or part of the answer."""
-    if column.startswith(WRAPPER) or count_known([column], [ANSWER]):
+    """Return whether a column's name shows that it is metadata or part of the answer."""
+    if column.startswith(WRAPPER) or is_named(column, ANSWER):
         return True
     words = {fold(column), last_word(column)} - {"answers", "labels"}  # these may be the options
     return any(word.removesuffix("s") in _HARMLESS for word in words)

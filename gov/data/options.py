@@ -1,4 +1,4 @@
-"""A multiple-choice row's options, and which of them its answer means."""
+"""Reads a multiple-choice row's options, and finds the one that its answer means."""
 
 import ast
 import json
@@ -28,7 +28,7 @@ class OptionColumns(NamedTuple):
 
 @dataclass(frozen=True)
 class Choice:
-    """A row's options, with the position that its answer picks under each way to read it."""
+    """A row's options. `picks` maps each way to read its answer to the option that it selects."""
 
     where: str
     texts: Sequence[str]
@@ -39,7 +39,7 @@ class Choice:
     def positions(self, ways: set[str]) -> set[int]:
         return {self.picks[way] for way in ways & self.picks.keys() or self.picks}
 
-    def settle(self, ways: set[str]) -> int | None:
+    def right_option(self, ways: set[str]) -> int | None:
         """Return the right option's position, given the `ways` that fit every row of the file."""
         if not self.picks:
             return None
@@ -76,7 +76,7 @@ def find_option_columns(row: Row) -> OptionColumns:
 
 
 def series(columns: Iterable[str]) -> dict[str, list[str]]:
-    """Group the columns that count up, such as opa, opb or choice0, choice1, by their prefix."""
+    """Group numbered columns, such as opa, opb or choice0, choice1, by their prefix."""
     named, found = {fold(column): column for column in columns}, dict[str, list[str]]()
     for name in named:
         for marks in _NUMBERINGS:
@@ -100,7 +100,7 @@ def read_choice(row: Row, where: OptionColumns, answer_column: str | None) -> Ch
     answer = "" if where.scored else row.text(answer_column)
     if where.distractors:
         values, right = [answer, *values], [0]
-    texts = [row.spell(value, where.columns[0]) for value in values]
+    texts = [row.as_text(value, where.columns[0]) for value in values]
     if not 2 <= len(texts) <= len(LETTERS) or not all(texts):
         raise row.error(
             f"expected 2 to 26 options in {where.columns[0]!r}, none blank, as a list or "

@@ -1,15 +1,16 @@
-"""Another tool's outputs, paired with the problems that they answer."""
+"""Reads another tool's outputs, and pairs them with the problems that they answer."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gov.data.files import file_rows
 from gov.data.names import QUESTION
 from gov.data.problems import Problem
-from gov.data.row import Names, Row, count_known, quote
+from gov.data.row import Names, Row, is_named, quote
 from gov.errors import InputError
 
 _ID: Names = (("problem_id",), ("id",))
@@ -33,25 +34,25 @@ class Output:
 
 
 def load_outputs(path: str | Path, problems: Sequence[Problem]) -> dict[str, Output]:
-    """Each problem's output by its id. Rows are matched by question, or else by `id`."""
-    askers: dict[str, list[str]] = defaultdict(list)
+    """Return each problem's output by its id. Rows are matched by question, or else by `id`."""
+    ids_by_text: dict[str, list[str]] = defaultdict(list)
     for problem in problems:
-        askers[_squeeze(problem.question)].append(problem.id)
+        ids_by_text[_no_spaces(problem.question)].append(problem.id)
     ids = {problem.id for problem in problems}
     by_question: dict[str, list[Row]] = defaultdict(list)
     by_id: dict[str, list[Row]] = defaultdict(list)
     # Ids that count from 0, or in another order, would pair outputs with the wrong problems.
     bad_ids = ""
     for row in file_rows(Path(path), [QUESTION, _ID, _TEXT]):
-        if not count_known(row.columns, [QUESTION, _ID]):
+        if not any(is_named(column, QUESTION, _ID) for column in row.columns):
             raise row.missing("question or id", "one of them must say which problem it answers")
         id = row.text(row.find(_ID))
-        twins = next((askers[text] for text in _questions(row) if text in askers), [])
-        if id == "0" or (id and twins and id not in twins):
+        matching = next((ids_by_text[text] for text in _questions(row) if text in ids_by_text), [])
+        if id == "0" or (id and matching and id not in matching):
             bad_ids = f"; ids must be row numbers from 1, unlike {quote(id)} at {row.where}"
-        if twins:
+        if matching:
             # Where a data set repeats a question and no id says which is meant, order does.
-            owner = id if id in twins else min(twins, key=lambda twin: len(by_question[twin]))
+            owner = id if id in matching else min(matching, key=lambda i: len(by_question[i]))
             by_question[owner].append(row)
         elif id in ids:
             by_id[id].append(row)
@@ -68,14 +69,13 @@ def load_outputs(path: str | Path, problems: Sequence[Problem]) -> dict[str, Out
     return outputs
 
 
-def _squeeze(text: str) -> str:
+def _no_spaces(text: str) -> str:
     return "".join(text.split())
 
 
 def _questions(row: Row) -> list[str]:
-    """Every cell that may be the question: tools often log it beside their full prompt."""
-    cells = zip(row.columns, row.values, strict=True)
-    return [_squeeze(v) for k, v in cells if isinstance(v, str) and count_known([k], [QUESTION])]
+    """Return every cell that may be the question, which tools often log beside their prompt."""
+    return [_no_spaces(v) for k, v in row.items() if isinstance(v, str) and is_named(k, QUESTION)]
 
 
 def _output(row: Row) -> Output:
@@ -83,10 +83,7 @@ def _output(row: Row) -> Output:
     if column is None:
         raise row.missing("output", "name it 'output'")
     usage = row.get(row.find((("usage",),)))
-    costs = row
-    if isinstance(usage, dict):
-        cells = dict(zip(row.columns, row.values, strict=True)) | usage
-        costs = Row(row.where, list(cells), list(cells.values()))
+    costs = Row.of(row.where, dict(row.items()) | usage) if isinstance(usage, dict) else row
     generated, prompt = (_amount(costs, names) for names in (_GENERATED, _PROMPT))
     return Output(
         text=row.text(column),
@@ -103,10 +100,7 @@ def _amount(row: Row, names: Names) -> float | None:
     text = row.text(column)
     if not text:
         return None
-    try:
-        amount = float(text)
-    except ValueError:
-        amount = math.nan
-    if not 0 <= amount < math.inf:
-        raise row.error(f"{column!r} must be a number, 0 or more, not {quote(text)}")
-    return amount
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise row.error(f"{column!r} must be a number, 0 or more, not {quote(text)}")

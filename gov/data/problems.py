@@ -1,4 +1,4 @@
-"""Loads problems from a benchmark, a user's file or the embedded set, in one pass."""
+"""Loads problems from a benchmark, a user's file or the built-in set, in one pass."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
@@ -54,7 +54,7 @@ def load_problems(
     template: str | None = None,
     need_answers: bool = True,
 ) -> list[Problem]:
-    """Read a benchmark by name, a file, or with `None` the embedded set, up to the limit."""
+    """Return the problems of a benchmark, of a file, or with `None` of the built-in set."""
     columns = Columns(question_column, answer_column, template)
     return list(load_dataset(data, limit, skip, columns, need_answers).problems)
 
@@ -94,11 +94,11 @@ def _problems(reader: Reader, rows: Iterator[Row], skip: int, limit: int | None)
     problems: list[Problem] = []
     choices: dict[int, Choice] = {}
     for index, row in enumerate(islice(rows, min(limit or maxsize, maxsize))):
-        question, answers, choice, numbers = reader.read(row)
-        answer, id = answers[0] if answers else None, str(skip + index + 1)
-        problems.append(Problem(id, question, answer, numbers, aliases=tuple(answers[1:])))
-        if choice:
-            choices[index] = choice
+        id, entry = str(skip + index + 1), reader.read(row)
+        answer, aliases = next(iter(entry.answers), None), tuple(entry.answers[1:])
+        problems.append(Problem(id, entry.question, answer, entry.numbers, aliases=aliases))
+        if entry.choice:
+            choices[index] = entry.choice
     if any(len(choice.positions(reader.ways)) > 1 for choice in choices.values()):
         with suppress(InputError):  # read on, past the limit, for a row that settles the numbering
             while len(reader.ways) > 1 and (later := next(rows, None)):
@@ -110,7 +110,7 @@ def _problems(reader: Reader, rows: Iterator[Row], skip: int, limit: int | None)
 
 
 def _sampled(source: Iterator[Row]) -> tuple[list[Row], Iterator[Row]]:
-    """Return the first rows, and all rows. A broken row raises only once the latter reach it."""
+    """Return a sample of the first rows, and an iterator over all. Only the iterator raises."""
     sample: list[Row] = []
     try:
         sample.extend(islice(source, _SAMPLE_ROWS))

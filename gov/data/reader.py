@@ -4,27 +4,17 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from string import ascii_uppercase
-from typing import NamedTuple
 
 from gov.data import names
-from gov.data.layout import OPTIONS_HERE, Columns, Layout, unnested
-from gov.data.left_out import Asked, LeftOutCheck
+from gov.data.layout import NAME_ANSWER, OPTIONS_HERE, Columns, Layout, unnested
+from gov.data.left_out import Entry, LeftOutCheck
 from gov.data.options import MARKED, Choice, lettered, read_choice
 from gov.data.references import accepted_answers
 from gov.data.row import Row, fold, quote
 from gov.errors import InputError
 
-# So many right options in one place are no accident.
+# If this many rows all have the right option in the same place, the options are shuffled.
 _SAME_PLACE = 20
-
-
-class Entry(NamedTuple):
-    """A row that has been read, except that its options are not yet in the question."""
-
-    question: str
-    answers: Sequence[str] = ()
-    choice: Choice | None = None
-    numbers: tuple[int, ...] | None = None
 
 
 class Reader:
@@ -36,26 +26,24 @@ class Reader:
         self.left_out: dict[str, None] = {}
         self.ways = {MARKED, "label", "text", "index from 0", "index from 1"}
         """The ways to read an option's answer that fit every row seen so far."""
-        read = list(filter(None, map(self.observe, sample)))
-        self.sampled_answers = [entry.answers[0] for _, entry in read if entry.answers]
-        self.has_options = any(entry.choice for _, entry in read)
-        self._check = LeftOutCheck([asked for asked, _ in read])
-        self._class_numbers = not (given.template or given.answer) and _are_class_numbers(
-            [a for a, _ in read]
-        )
-        places = [e.choice.positions(self.ways) for _, e in read if e.choice and e.choice.picks]
+        entries = list(filter(None, map(self.observe, sample)))
+        self.sampled_answers = [entry.answers[0] for entry in entries if entry.answers]
+        self.has_options = any(entry.choice for entry in entries)
+        self._check = LeftOutCheck(entries)
+        self._class_numbers = not (given.template or given.answer) and _are_class_numbers(entries)
+        places = [e.choice.positions(self.ways) for e in entries if e.choice and e.choice.picks]
         enough = len(places) >= (1 if self.ways == {MARKED} else _SAME_PLACE)
         self._shuffle = enough and len(set().union(*places)) == 1
 
-    def observe(self, row: Row) -> tuple[Asked, Entry] | None:
-        """Learn from a row that may not be used, so that a fault in it does not matter."""
+    def observe(self, row: Row) -> Entry | None:
+        """Read a row only for what it shows about the file. A faulty row gives None."""
         with suppress(InputError):
             return self._read(row)
         return None
 
     def read(self, row: Row) -> Entry:
-        asked, entry = self._read(row)
-        layout = asked.layout
+        entry = self._read(row)
+        layout = entry.layout
         if self._need_answers and not (entry.answers or (entry.choice and entry.choice.picks)):
             raise row.error(f"the answer ({layout.answer!r}) is blank")
         if self._class_numbers:
@@ -64,64 +52,61 @@ class Reader:
                 f"say what they mean, as in --template '{{{layout.question}}} Reply 1 if ...'"
             )
         if layout.left_out and self._given.template is None and not entry.numbers:
-            self._check.check(asked)
+            self._check.check(entry)
         return entry
 
     def with_options(self, question: str, choice: Choice) -> tuple[str, str | None]:
         """Return the question with its options, and the right one's letter."""
-        right, order = choice.settle(self.ways), list(range(len(choice.texts)))
+        right, order = choice.right_option(self.ways), list(range(len(choice.texts)))
         placed = OPTIONS_HERE in question
         if placed or not _lists(question, choice.texts, loosely=self._given.template is not None):
             order = choice.shuffled(question) if self._shuffle else order
             listed = lettered(choice.texts[index] for index in order)
-            question = (
-                question.replace(OPTIONS_HERE, listed)
-                if placed
-                else f"{question}\nOptions:\n{listed}"
-            )
+            if not placed:
+                question += f"\nOptions:\n{OPTIONS_HERE}"
+            question = question.replace(OPTIONS_HERE, listed)
         return question, None if right is None else f"({ascii_uppercase[order.index(right)]})"
 
-    def _read(self, row: Row) -> tuple[Asked, Entry]:
+    def _read(self, row: Row) -> Entry:
         row = unnested(row)
         key = (tuple(row.columns), None in row.values and tuple(v is None for v in row.values))
         if (layout := self._layouts.get(key)) is None:
-            layout = self._layouts[key] = Layout(row, self._given, self._need_answers)
+            layout = self._layouts[key] = Layout(row, self._given)
             self.left_out |= dict.fromkeys(filter(None, layout.left_out))
         if numbers := _puzzle(row, layout):
-            return Asked(row, layout, "", ""), Entry(_ask_for_24(numbers), ["24"], None, numbers)
-        layout.check_answer(row)
+            return Entry(row, layout, _ask_for_24(numbers), ["24"], numbers=numbers)
+        named = self._given.answer
+        if (named or self._need_answers) and not (layout.answer or layout.options.scored):
+            raise row.missing(f"column {named!r}" if named else "answer column", NAME_ANSWER)
         if choice := read_choice(row, layout.options, layout.answer):
             if choice.picks:
                 self.ways &= choice.picks.keys()
-            question = layout.write(row)
+            question = layout.question_of(row)
             prompt = "\n".join([question, *choice.texts])
-            return Asked(row, layout, prompt, choice.answer), Entry(question, (), choice)
-        question = layout.write(row).replace(OPTIONS_HERE, "")
+            return Entry(row, layout, question, (), prompt, choice.answer, choice)
+        question = layout.question_of(row).replace(OPTIONS_HERE, "")
         answers = accepted_answers(row, layout.answer)
-        return Asked(row, layout, question, answers[0] if answers else ""), Entry(question, answers)
+        return Entry(row, layout, question, answers, question, answers[0] if answers else "")
 
 
 def _lists(question: str, texts: Sequence[str], loosely: bool) -> bool:
-    """Whether the question already lists the options. A template may letter them in any style."""
+    """Return whether the question lists the options. If `loosely`, any style of label counts."""
     if not loosely:
         return "\n" + lettered(texts) in question
     pairs = zip(ascii_uppercase, texts, strict=False)
     return all(re.search(rf"\b{a}[).:]\s*{re.escape(text)}", question) for a, text in pairs)
 
 
-def _are_class_numbers(sample: Sequence[Asked]) -> bool:
-    """Whether the answers are codes such as 0 and 1, which no model could know to give."""
-    codes = {asked.answer for asked in sample} - {""}
-    return (
-        len(sample) > max(len(codes), 2)
-        and bool(codes)
-        and codes <= {"-1", "0", "1", "2", "3", "4"}
-        and all(fold(a.layout.answer or "") == "label" for a in sample)
-        and not sample[0].layout.options.columns
-        # Sums have small answers too, and an instruction names the codes; both hold digits.
-        and 2 * sum(bool(re.search(r"\d", a.row.text(a.layout.question))) for a in sample)
-        <= len(sample)
-    )
+def _are_class_numbers(sample: Sequence[Entry]) -> bool:
+    """Return whether the answers are codes such as 0 and 1, which no model could know to give."""
+    codes = {entry.written_answer for entry in sample} - {""}
+    small = codes and codes <= {"-1", "0", "1", "2", "3", "4"} and len(sample) > max(len(codes), 2)
+    labelled = all(fold(entry.layout.answer or "") == "label" for entry in sample)
+    if not (small and labelled) or sample[0].layout.options.columns:
+        return False
+    # Sums have small answers too, and an instruction names the codes; both hold digits.
+    with_digits = [e for e in sample if re.search(r"\d", e.row.text(e.layout.question))]
+    return 2 * len(with_digits) <= len(sample)
 
 
 def _puzzle(row: Row, layout: Layout) -> tuple[int, ...] | None:

@@ -1,4 +1,4 @@
-"""The reference answers in a cell, and the labels that a file's references come from."""
+"""Reads the reference answers in a cell, and finds a file's closed set of labels."""
 
 import re
 from collections import Counter
@@ -33,14 +33,16 @@ def closed_labels(answers: Iterable[str]) -> tuple[str, ...]:
 
 def accepted_answers(row: Row, column: str | None) -> list[str]:
     """Return the answers that a cell accepts, without repeats, and the main one first."""
-    texts = (_bare(row, row.spell(value, column)) for value in _alternatives(row.get(column)))
+    texts = (
+        _final_answer(row, row.as_text(value, column)) for value in _alternatives(row.get(column))
+    )
     return list(dict.fromkeys(filter(None, texts)))
 
 
 def _alternatives(value: Any) -> list[Any]:
     if isinstance(value, bool):
         return [value, "yes" if value else "no"]
-    # A list of numbers is more likely one answer in several parts, which `spell` refuses.
+    # A list of numbers is more likely one answer in several parts, which `as_text` refuses.
     if isinstance(value, list) and all(isinstance(item, str | dict) for item in value):
         return [answer for item in value for answer in _alternatives(item)]
     if not isinstance(value, dict):
@@ -54,7 +56,7 @@ def _alternatives(value: Any) -> list[Any]:
     return [answer for item in known for answer in _alternatives(item)] if known else [value]
 
 
-def _bare(row: Row, text: str) -> str:
+def _final_answer(row: Row, text: str) -> str:
     """Return a worked solution's final answer, and any other text as it is written."""
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise row.error(f"the answer is the spreadsheet error {text}")

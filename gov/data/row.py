@@ -1,7 +1,7 @@
 """One record from any source, whose cells are found by column name."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -14,23 +14,18 @@ Names = tuple[tuple[str, ...], ...]
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A column's name without case, padding or separators."""
+    """Return a column's name without case, padding or separators."""
     return re.sub(r"[\s_\-:]+", "", name).casefold()
 
 
-@lru_cache(maxsize=64)
-def _folded(names: Names) -> frozenset[str]:
-    return frozenset(fold(name) for tier in names for name in tier)
-
-
-def count_known(columns: Collection[str], wanted: Sequence[Names]) -> int:
-    """How many of the wanted columns are among these."""
-    folded = {fold(column) for column in columns}
-    return sum(not folded.isdisjoint(_folded(names)) for names in wanted)
+@lru_cache(maxsize=16384)
+def is_named(column: str, *wanted: Names) -> bool:
+    """Return whether a column goes by any of these names."""
+    return any(fold(column) == fold(name) for names in wanted for tier in names for name in tier)
 
 
 def quote(text: str) -> str:
-    """A value, cut to fit in a one-line message."""
+    """Return a value in quotes, cut to fit in a one-line message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -44,6 +39,13 @@ class Row:
     # A table's delimiter hints at its decimal mark.
     delimiter: str | None = None
 
+    @classmethod
+    def of(cls, where: str, cells: Mapping[str, object]) -> "Row":
+        return cls(where, tuple(cells), tuple(cells.values()))
+
+    def items(self) -> Iterator[tuple[str, object]]:
+        return zip(self.columns, self.values, strict=True)
+
     def error(self, message: str) -> InputError:
         return InputError(f"{self.where}: {message}")
 
@@ -52,9 +54,9 @@ class Row:
         return self.error(f"no {what} among {found or 'no columns'}; {fix}")
 
     def find(self, names: Names, fix: str = "keep only one") -> str | None:
-        """The one column that goes by these names, if there is any."""
+        """Return the column that goes by these names, or None. A tie raises InputError."""
         for tier in names:
-            known = _folded((tier,))
+            known = set(map(fold, tier))
             found = [column for column in self.columns if fold(column) in known]
             if len(tier) == 1 and tier[0] in found:  # spelling tells 'Answer' from 'answer'
                 found = [column for column in found if column == tier[0]]
@@ -68,10 +70,10 @@ class Row:
         return None if column is None else self.values[self.columns.index(column)]
 
     def text(self, column: str | None) -> str:
-        """A cell as text; empty if it is blank or absent."""
-        return self.spell(self.get(column), column)
+        """Return a cell as text, which is empty if the cell is blank or absent."""
+        return self.as_text(self.get(column), column)
 
-    def spell(self, value: object, column: str | None) -> str:
+    def as_text(self, value: object, column: str | None) -> str:
         if isinstance(value, list) and len(value) <= 1:
             value = value[0] if value else None
         if isinstance(value, list | dict | bytes):

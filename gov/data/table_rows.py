@@ -1,4 +1,4 @@
-"""Rows from CSV and TSV, as programs write them and as spreadsheets save them."""
+"""Reads rows from CSV and TSV, as programs write them and as spreadsheets save them."""
 
 import csv
 import re
@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from string import ascii_uppercase
 
-from gov.data.row import Names, Row, count_known
+from gov.data.row import Names, Row, is_named
 from gov.errors import InputError
 
 _HEADER_WITHIN = 50
@@ -65,7 +65,10 @@ def _find_header(
         for delimiter in delimiters
         for cells in csv.reader([head[index][:_SNIFFED]], delimiter=delimiter)
     }
-    scores = {key: (count_known(cells, wanted), len(cells) > 1) for key, cells in lines.items()}
+    scores = {
+        key: (sum(any(is_named(cell, names) for cell in cells) for names in wanted), len(cells) > 1)
+        for key, cells in lines.items()
+    }
     start, delimiter = max(scores, key=scores.__getitem__, default=(1, ","))
     known = bool(scores and scores[start, delimiter][0])
     # Commas come last, because they also occur inside numbers.
@@ -80,7 +83,7 @@ def _find_header(
 
 
 def _implied_header(head: list[str], delimiter: str) -> list[str]:
-    """Return names for a table whose first line is data, and nothing for any other."""
+    """Return column names for a table whose first line is data, or else an empty list."""
     try:
         rows = list(filter(any, csv.reader(head, delimiter=delimiter)))
     except csv.Error:

@@ -28,10 +28,10 @@ _LIBRARIES = (
 _ATOMS = (type(None), type(...), bool, int, float, complex, str)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _CODE = ("code", "consts", "names", "varnames", "argcount", "kwonlyargcount", "exceptiontable")
-# Python's own notes on a class or module. They vary with the process, and not with behaviour.
-_NOTES = {"_abc_impl", "__slotnames__", "__firstlineno__", "__annotations__", "__module__"}
-_NOTES |= {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__"}
-_NOTES |= {"__dict__", "__weakref__"}
+# Attributes that Python sets itself. They vary with the process, and not with behaviour.
+_IGNORED = {"_abc_impl", "__slotnames__", "__firstlineno__", "__annotations__", "__module__"}
+_IGNORED |= {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__"}
+_IGNORED |= {"__dict__", "__weakref__"}
 
 
 def digest(value: Any) -> str | None:
@@ -47,11 +47,9 @@ def digest(value: Any) -> str | None:
 
 def _digest(value: Any, seen: dict[int, tuple[Any, bytes]], depth: int = 0) -> bytes:
     if type(value) in _ATOMS:
-        return hashlib.sha256(ascii(value).encode()).digest()
+        return _sha256(ascii(value).encode())
     if type(value) in (bytes, bytearray, PickleBuffer):
-        return hashlib.sha256(
-            b"bytes" + hashlib.sha256(PickleBuffer(value).raw()).digest()
-        ).digest()
+        return _sha256(b"bytes" + _sha256(PickleBuffer(value).raw()))
     if id(value) not in seen:
         # `seen` holds the value so that its id is not reused. A cycle finds this placeholder.
         seen[id(value)] = value, b"cycle %d" % depth
@@ -59,8 +57,12 @@ def _digest(value: Any, seen: dict[int, tuple[Any, bytes]], depth: int = 0) -> b
         if type(value) in (set, frozenset):
             parts.sort()
         kind = type(value).__name__.encode()
-        seen[id(value)] = value, hashlib.sha256(b"".join([kind, *parts])).digest()
+        seen[id(value)] = value, _sha256(b"".join([kind, *parts]))
     return seen[id(value)][1]
+
+
+def _sha256(data: Any) -> bytes:
+    return hashlib.sha256(data).digest()
 
 
 def _parts(value: Any) -> Any:
@@ -102,7 +104,7 @@ def _state(value: Any) -> Any:
         return [value.__func__]
     if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
         data = value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
-        return str(value.dtype), tuple(value.shape), hashlib.sha256(data).digest()
+        return str(value.dtype), tuple(value.shape), _sha256(data)
     reducer = copyreg.dispatch_table.get(type(value))
     state = reducer(value) if reducer else value.__reduce_ex__(5)
     if isinstance(state, str):  # a global's name: a built-in, or a wrapper such as lru_cache
@@ -117,7 +119,7 @@ def _globals_read(code: CodeType, names: dict[str, Any]) -> Iterator[Any]:
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:
             yield names[step.argval]
         elif step.opname == "LOAD_GLOBAL" and step.argval == "globals":
-            yield {name: value for name, value in names.items() if name not in _NOTES}
+            yield {name: value for name, value in names.items() if name not in _IGNORED}
         elif step.opname == "IMPORT_NAME":
             yield importlib.import_module(step.argval)
     for constant in code.co_consts:
@@ -126,11 +128,11 @@ def _globals_read(code: CodeType, names: dict[str, Any]) -> Iterator[Any]:
 
 
 def _members(owner: type | ModuleType) -> list[tuple[str, Any]]:
-    return [(name, value) for name, value in vars(owner).items() if name not in _NOTES]
+    return [(name, value) for name, value in vars(owner).items() if name not in _IGNORED]
 
 
 def _is_library(module: ModuleType | None) -> bool:
-    """Whether `module` is installed code, which its version and source file identify."""
+    """Return whether `module` is installed code, which its version and source file identify."""
     name = getattr(module, "__name__", "__main__")
     if name != "__main__" and (source := getattr(module, "__file__", None)):
         return any(Path(source).is_relative_to(str(folder)) for folder in _LIBRARIES)

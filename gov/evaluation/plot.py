@@ -1,4 +1,4 @@
-"""Accuracy against tokens and against seconds."""
+"""Plots accuracy against tokens and against seconds."""
 
 import io
 from collections import defaultdict
@@ -20,17 +20,13 @@ def plot(report: Mapping[str, Any]) -> bytes:
     for label, method in report["methods"].items():
         families[label.partition(":")[0]].append(method)
     shown = [key for key in _AXES if any(m[key] for m in report["methods"].values())] or ["seconds"]
+    count = next(iter(report["methods"].values()))["problems"]
     figure = Figure(figsize=(2 + 4.5 * len(shown), 4.2), layout="constrained")
     for key, axes in zip(shown, figure.subplots(1, len(shown), squeeze=False)[0], strict=True):
+        per = count if key == "seconds" else 1
         for index, (name, methods) in enumerate(families.items()):
             points = sorted(
-                (
-                    m[key] / (m["problems"] if key == "seconds" else 1),
-                    m["accuracy"],
-                    *m["accuracy_interval"],
-                )
-                for m in methods
-                if m[key]
+                (m[key] / per, m["accuracy"], *m["accuracy_interval"]) for m in methods if m[key]
             )
             if points:
                 x, y, low, high = zip(*points, strict=True)
@@ -45,7 +41,6 @@ def plot(report: Mapping[str, Any]) -> bytes:
         axes.grid(alpha=0.2)
         if axes.lines:
             axes.legend(frameon=False)
-    count = next(iter(report["methods"].values()))["problems"]
     title = f"{report['run']['backend']['model']} on {report['run']['data']}, {count} problems"
     figure.suptitle(title, fontsize=10, parse_math=False)
     image = io.BytesIO()

@@ -1,4 +1,4 @@
-"""Sums results up: each method alone, then each against the first."""
+"""Builds an evaluation's report: each method's figures, and its comparison with the first."""
 
 import importlib.util
 import json
@@ -17,7 +17,7 @@ from gov.util.files import write_whole
 
 FORMAT = 1
 PEERS = ("sc", "asc", "deepconf")
-_ENOUGH = 10  # problems, before a gate that never varied is worth a note
+_FEWEST_FOR_NOTE = 10  # problems needed to report a gate that always or never fired
 
 
 def build_report(
@@ -106,7 +106,11 @@ def _notes(label: str, rows: Sequence[Result]) -> Iterable[str]:
         example = f"problem {failed[0].problem}: {failed[0].error}"
         yield f"{label}: {len(failed)} failed and count as wrong; {example}"
     fired = [row.gate_fired for row in rows if row.gate_fired is not None]
-    if len(fired) >= _ENOUGH and len(set(fired)) == 1 and not label.startswith("breadth-only"):
+    if (
+        len(fired) >= _FEWEST_FOR_NOTE
+        and len(set(fired)) == 1
+        and not label.startswith("breadth-only")
+    ):
         how = "always" if fired[0] else "never"
         yield f"{label}: the depth gate {how} fired at the root. Fit it with gov calibrate."
 
@@ -117,7 +121,7 @@ def curve(points: Sequence[Sequence[Result]]) -> Curve:
 
 
 def _total(values: Iterable[float | None]) -> float | None:
-    """None if any is unknown."""
+    """Return the sum, or None if any value is unknown."""
     total = np.array(list(values), float).sum()
     return None if np.isnan(total) else float(total)
 

@@ -1,4 +1,4 @@
-"""An evaluation's folder: what was run, and one line for each problem as it finishes."""
+"""Reads and writes an evaluation's folder: what was run, and a line for each finished problem."""
 
 import hashlib
 import json
@@ -94,15 +94,15 @@ class Results:
 def open_results(folder: Path, run: dict[str, Any]) -> Iterator[Results]:
     """Start or resume the run that `run` describes, and lock its folder meanwhile."""
     run = json.loads(json.dumps({"format": FORMAT, **run}))
-    manifest, lock = folder / "run.json", FileLock(folder / ".lock")
+    manifest = folder / "run.json"
     check_folder(folder)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(blocking=False)
+            lock = FileLock(folder / ".lock").acquire(blocking=False)
         except Timeout as error:
             raise InputError(f"another evaluation is writing to {folder}") from error
-    try:
+    with lock:
         if manifest.exists() and head(manifest):
             _check_same(manifest, run)
         elif any(map(head, folder.glob("results.jsonl"))):
@@ -112,12 +112,10 @@ def open_results(folder: Path, run: dict[str, Any]) -> Iterator[Results]:
         results = Results(folder)
         results.drop_torn_line()
         yield results
-    finally:
-        lock.release()
 
 
 def check_folder(folder: Path) -> None:
-    """Raise InputError if `folder` is another version's, or has a foreign file in gov's way."""
+    """Raise InputError if another version wrote `folder`, or gov would replace a foreign file."""
     manifest = folder / "run.json"
     check_replaceable(manifest, "file", _json_with("format", "backend", "settings", "versions"))
     if manifest.exists() and head(manifest):
@@ -151,7 +149,7 @@ def _json_with(*keys: str) -> Callable[[Path], bool]:
 
 
 def _holds_results(file: Path) -> bool:
-    """Whether the first line is a result, or the torn start of one."""
+    """Return whether the first line is a result, or the start of one that was cut off."""
     start = b'{"method": "'
     with file.open("rb") as lines:
         first = lines.readline(2**26)

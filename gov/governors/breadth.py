@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 
 from gov.errors import InputError
 from gov.governors.selection import Selection, Siblings
+from gov.util.coroutines import run, together
 from gov.util.validated import Validated
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -15,12 +16,12 @@ DEFAULT_ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 class BreadthGovernor(Validated):
-    """Two candidates are duplicates when their cosine reaches the cutoff and they say the same.
+    """Removes duplicate candidates, and keeps at most `max_breadth` children of a node.
 
-    Their numbers and symbols match, and `entailment_model` finds that each entails the other.
-    `topk` drops duplicates and keeps the best. `cluster` merges duplicates and pools their
-    values; if too many remain, it groups them and keeps each group's best. `embedder` is a
-    sentence-transformers model, its name, or a function from texts to vectors.
+    Duplicates reach the cosine cutoff, have the same numbers and symbols, and entail each other
+    by `entailment_model`. `topk` drops duplicates and keeps the best. `cluster` merges them and
+    pools their values; if too many remain, it clusters them and keeps each cluster's best.
+    `embedder` is a sentence-transformers model, its name, or a function from texts to vectors.
     """
 
     max_breadth: int = Field(default=5, ge=3, le=10)
@@ -46,9 +47,10 @@ class BreadthGovernor(Validated):
         floor: float | None = None,
         embeddings: Any = None,
     ) -> Selection:
-        """`existing` children count toward the cap and stay. A value under `floor` is dropped.
+        """Return which of `texts` are kept, merged or dropped. A value under `floor` is dropped.
 
-        `embeddings` are the caller's own: a row for each of `texts`, `existing` and `ancestors`.
+        `existing` children stay, and count toward the cap. `embeddings`, if given, has a row for
+        each of `texts`, `existing` and `ancestors`.
         """
         node = Siblings(texts, values, existing, ancestors, floor)
         embed = None if embeddings is None else looking_up(node.everything, embeddings)
@@ -57,9 +59,9 @@ class BreadthGovernor(Validated):
     def select_many(
         self, nodes: Sequence[Siblings], embed: Callable[[list[str]], Any] | None = None
     ) -> list[Selection]:
-        """Select for many nodes, which share the models' batches. Both run on `embed.device`."""
+        """Return a selection for each node. They share batches, which run on `embed.device`."""
         # Imported here so that settings can be read without torch.
-        from gov.governors.distinctness import Group, embed_all, needing_vectors, run_together
+        from gov.governors.distinctness import Group, embed_all, needing_vectors
         from gov.governors.reduction import reduce
         from gov.governors.regrouping import regroup
 
@@ -75,13 +77,15 @@ class BreadthGovernor(Validated):
                 needed.update(node.texts, node.existing)
         embed = embed or self._embed
         vectors = embed_all(embed, [node.everything for node in nodes], needed)
-        works = []
+        selecting = []
         for node, own in zip(nodes, vectors, strict=True):
             node = node if node.all_needed else node.by_keys()
             group = Group(node.everything, node.claims, own, cutoff)
-            work = regroup(node, group, cap, embed) if node.all_needed else None
-            works.append(work or reduce(node, group, cap, pool))
-        return run_together(works, partial(self._judge, getattr(embed, "device", "auto")))
+            if node.all_needed:
+                selecting.append(regroup(node, group, cap, embed))
+            else:
+                selecting.append(reduce(node, group, cap, pool))
+        return run(together(selecting), partial(self._judge, getattr(embed, "device", "auto")))
 
     def _judge(self, device: str, pairs: list[tuple[str, str]]) -> list[bool]:
         from gov.backends.entailment import load_entailment

@@ -11,13 +11,13 @@ from gov.text.wording import wording
 
 T = TypeVar("T")
 Embed = Callable[[list[str]], Any]  # texts to one vector each, as an array or a tensor
-# Work that yields pairs of texts, and is sent whether each pair's texts are paraphrases.
-Asking: TypeAlias = Generator[tuple[str, str], bool, T]
+# A coroutine that yields pairs of texts, and is sent whether each pair's texts are paraphrases.
+Comparing: TypeAlias = Generator[list[tuple[str, str]], list[bool], T]
 _BLOCK = 512  # rows of the matrix at a time, so that memory stays linear
 
 
 def needing_vectors(texts: Sequence[str], claims: Sequence[Hashable] | None) -> list[str]:
-    """Return the texts that the exact checks alone cannot tell from all the others."""
+    """Return the texts that need an embedding, since exact checks cannot tell them apart."""
     read = [*zip(map(wording, texts), claims or [None] * len(texts), strict=True)]
     unique = {(each.tokens, each.symbols, claim) for each, claim in read}
     by_claim = Counter(claim for _, _, claim in unique if claim is not None)
@@ -65,12 +65,12 @@ class Group:
             rows = list(order[start : start + _BLOCK])
             yield from zip(rows, (self.vectors[rows] @ self.vectors.T).cpu().numpy(), strict=True)
 
-    def twin(
+    def duplicate(
         self, index: int, cosines: np.ndarray, among: np.ndarray, nearest_only: bool = False
-    ) -> Asking[tuple[int, float] | None]:
+    ) -> Comparing[tuple[int, float] | None]:
         """Return a duplicate of a text from the mask `among`, with its cosine, or None.
 
-        A duplicate that needs no question is preferred. Other texts are asked about nearest first.
+        Equal tokens or claims decide at once. The entailment model judges the rest, nearest first.
         """
         equal, claim = self._tokens == self._tokens[index], self._claims[index]
         claimed = (self._claims > 0) & (claim > 0)
@@ -80,30 +80,27 @@ class Group:
         rank = similarity + 2.0 * certain
         for _ in near[:1] if nearest_only else near:
             rank[at := rank.argmax()] = -np.inf
-            if certain[at] or (yield self.texts[index], self.texts[near[at]]):
+            if certain[at] or (yield [(self.texts[index], self.texts[near[at]])])[0]:
                 return int(near[at]), float(similarity[at])
         return None
 
+    def first_duplicate(
+        self, order: Sequence[int], fixed_from: int, nearest_only: bool = False
+    ) -> Comparing[tuple[int, int, float] | None]:
+        """Return the first index in `order` that has a duplicate, that duplicate, and their cosine.
 
-def run_together(
-    works: Sequence[Asking[T]], judge: Callable[[list[tuple[str, str]]], list[bool]]
-) -> list[T]:
-    """Return each work's result. Their questions go to `judge` in shared batches."""
-    results: dict[int, T] = {}
-    answers: dict[int, Any] = dict.fromkeys(range(len(works)))
-    while answers:
-        asked = {}
-        for at, answer in answers.items():
-            try:
-                asked[at] = works[at].send(answer)
-            except StopIteration as finished:
-                results[at] = finished.value
-        answers = dict(zip(asked, judge([*asked.values()]), strict=True)) if asked else {}
-    return [results[at] for at in range(len(works))]
+        Each text is compared with those before it in `order`, and those from `fixed_from` on.
+        """
+        among = np.arange(len(self.texts)) >= fixed_from
+        for index, cosines in self.cosines(order):
+            if found := (yield from self.duplicate(index, cosines, among, nearest_only)):
+                return index, *found
+            among[index] = True
+        return None
 
 
 def cluster(vectors: torch.Tensor, fixed: int, count: int) -> list[int]:
-    """Return each row's group. The centres are the first `fixed` rows, then the farthest rows."""
+    """Return each row's cluster. The centres are the first `fixed` rows, then the farthest ones."""
     centres = list(range(max(fixed, 1)))
     while len(centres) < count:
         nearest = (vectors @ vectors[centres].T).amax(1)

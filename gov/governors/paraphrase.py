@@ -1,29 +1,29 @@
 """Decides whether two texts with the same numbers and symbols say the same thing.
 
-The entailment model decides, but it is asked only what it can judge. All else is distinct.
+The entailment model decides. Pairs that it cannot judge reliably count as different.
 """
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from gov.backends.entailment import Entailment
-from gov.text.steps import sentence_ends
+from gov.text.steps import sentences
 from gov.text.wording import wording
 
 Pair = tuple[str, str]
-_SURE = 0.8  # the least chance of entailment, each way
-_FOREIGN = 0.25  # a text with this share of unknown words is not in the model's language
+_MIN_ENTAILMENT = 0.8  # the probability that is needed in each direction
+_MAX_UNKNOWN = 0.25  # above this share of unknown words, a text is in another language
 _MOST_SENTENCES = 8  # that differ between two texts
 _WORD = re.compile(r"[^\W\d_]+")
 
 
 def are_paraphrases(pairs: Sequence[Pair], model: Entailment) -> list[bool]:
-    """Return whether each pair's texts entail each other. A pair's first no ends its questions."""
+    """Return whether each pair's texts entail each other. Each stops at its first failed check."""
     questions = [_questions(a, b, model.knows) for a, b in pairs]
     while waiting := {at: own.pop() for at, own in enumerate(questions) if own}:
         for at, chance in zip(waiting, model(list(waiting.values())), strict=True):
-            if chance < _SURE:
+            if chance < _MIN_ENTAILMENT:
                 questions[at] = None
     return [own is not None for own in questions]
 
@@ -31,7 +31,7 @@ def are_paraphrases(pairs: Sequence[Pair], model: Entailment) -> list[bool]:
 def _questions(a: str, b: str, knows: Callable[[str], bool]) -> list[Pair] | None:
     """Return the premises and hypotheses that must all hold, or None if the model cannot tell."""
     # A long shared passage would drown the difference, or push it out of the model's window.
-    left, right = _sentences(wording(a).text), _sentences(wording(b).text)
+    left, right = ([*filter(None, sentences(wording(text).text))] for text in (a, b))
     if len(left) != len(right):
         left, right = ([" ".join(rest)] for rest in _without_shared_ends(left, right))
     parts = [p for p in zip(left, right, strict=True) if wording(p[0])[1:] != wording(p[1])[1:]]
@@ -53,7 +53,7 @@ def _can_judge(a: str, b: str, knows: Callable[[str], bool]) -> bool:
     if any(word.casefold() not in shared for word in exact):
         return False
     uncapitalised = [word for word in left + right if word == word.lower()]
-    if sum(word in unknown for word in uncapitalised) > _FOREIGN * len(uncapitalised):
+    if sum(word in unknown for word in uncapitalised) > _MAX_UNKNOWN * len(uncapitalised):
         return _opening_swapped(left, right)
     ours, theirs = wording(a).tokens, wording(b).tokens
     return not (_exchanged(ours, theirs) or _short_word_replaced(ours, theirs))
@@ -83,11 +83,6 @@ def _short_word_replaced(a: Sequence[str], b: Sequence[str]) -> bool:
     """
     rests = (" ".join(rest) for rest in _without_shared_ends(a, b))
     return a[0] == b[0] and all(rest.isalpha() and len(rest) <= 4 for rest in rests)
-
-
-def _sentences(text: str) -> list[str]:
-    pieces = (text[start:end] for start, end in pairwise([0, *sentence_ends(text), len(text)]))
-    return [piece.strip() for piece in pieces if piece.strip()]
 
 
 def _without_shared_ends(a: Sequence[str], b: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:

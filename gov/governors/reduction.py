@@ -1,34 +1,34 @@
-"""Reduces each node's candidates: duplicates first, then weak ones, then the cap."""
+"""Selects among a node's candidates: duplicates go first, then weak ones, then the cap applies."""
 
 import numpy as np
 
-from gov.governors.distinctness import Asking, Group, cluster
+from gov.governors.distinctness import Comparing, Group, cluster
 from gov.governors.selection import Rejection, Selection, Siblings
 
 
-def reduce(node: Siblings, group: Group, cap: int, pool: bool) -> Asking[Selection]:
-    """Select among alternatives. With `pool`, duplicates merge and their values add up."""
+def reduce(node: Siblings, group: Group, cap: int, pool: bool) -> Comparing[Selection]:
+    """Return the selection among alternatives. With `pool`, duplicates merge and values add up."""
     count = len(node.texts)
     values = np.ones(count) if node.values is None else np.array([*map(float, node.values)])
     room = cap - len(node.existing)
-    leaders, reasons = yield from _find_duplicates(node, group, values, room)
+    distinct, reasons = yield from _find_duplicates(node, group, values, room)
     if node.floor is not None:
-        reasons |= {index: Rejection("weak") for index in leaders if values[index] < node.floor}
-        leaders = [index for index in leaders if index not in reasons]
-    if pool and leaders:
+        reasons |= {index: Rejection("weak") for index in distinct if values[index] < node.floor}
+        distinct = [index for index in distinct if index not in reasons]
+    if pool and distinct:
         # Values that can be negative are log-odds or rewards; only positive amounts add up.
-        worth = values if values.min() >= 0 else np.exp(values - values.max())
+        pooled = values if values.min() >= 0 else np.exp(values - values.max())
         for index, rejection in reasons.items():
             if rejection.twin is not None and rejection.twin < count:
-                worth[rejection.twin] += worth[index]
-        leaders.sort(key=lambda index: -worth[index])
+                pooled[rejection.twin] += pooled[index]
+        distinct.sort(key=lambda index: -pooled[index])
 
-    if pool and len(leaders) > room > 0 and group.vectors.any():
-        reasons |= yield from _cover_ideas(node, group, leaders, cap)
+    if pool and len(distinct) > room > 0 and group.vectors.any():
+        reasons |= yield from _best_of_clusters(node, group, distinct, cap)
     else:
-        reasons |= {index: Rejection("max_breadth") for index in leaders[room:]}
+        reasons |= {index: Rejection("max_breadth") for index in distinct[room:]}
 
-    kept = [index for index in leaders if index not in reasons]
+    kept = [index for index in distinct if index not in reasons]
     merged = {
         index: rejection.twin
         for index, rejection in sorted(reasons.items())
@@ -40,46 +40,42 @@ def reduce(node: Siblings, group: Group, cap: int, pool: bool) -> Asking[Selecti
 
 def _find_duplicates(
     node: Siblings, group: Group, values: np.ndarray, room: int
-) -> Asking[tuple[list[int], dict[int, Rejection]]]:
-    """Return the candidates that repeat no better text, best first, and why the others go.
+) -> Comparing[tuple[list[int], dict[int, Rejection]]]:
+    """Return the candidates that duplicate no better one, best first, and the others' rejections.
 
-    Once the room is filled, a candidate is asked about against its nearest text only, so that the
-    number of questions grows no faster than the number of candidates.
+    Once `room` candidates are kept, each further one is compared with its nearest text only, so
+    that the entailment model's work grows no faster than the number of candidates.
     """
-    standing = np.arange(len(group.texts)) >= len(node.texts)
-    leaders, reasons = list[int](), {}
+    accepted = np.arange(len(group.texts)) >= len(node.texts)
+    distinct, reasons = list[int](), {}
     for index, cosines in group.cosines(np.argsort(-values, kind="stable").tolist()):
-        if twin := (yield from group.twin(index, cosines, standing, len(leaders) >= room)):
-            reasons[index] = _repeat(node, *twin)
+        if twin := (yield from group.duplicate(index, cosines, accepted, len(distinct) >= room)):
+            reasons[index] = _rejection(node, *twin)
         else:
-            standing[index] = True
-            leaders.append(index)
-    return leaders, reasons
+            accepted[index] = True
+            distinct.append(index)
+    return distinct, reasons
 
 
-def _cover_ideas(
-    node: Siblings, group: Group, leaders: list[int], cap: int
-) -> Asking[dict[int, Rejection]]:
-    """Cluster the leaders, and reject all but the best of each cluster."""
+def _best_of_clusters(
+    node: Siblings, group: Group, distinct: list[int], cap: int
+) -> Comparing[dict[int, Rejection]]:
+    """Cluster the distinct candidates, and return rejections for all but the best of each."""
     count, vectors = len(node.texts), group.vectors
     existing, repeats = [*range(count, count + len(node.existing))], dict[int, Rejection]()
     while True:
-        members, best = [*existing, *(i for i in leaders if i not in repeats)], dict[int, int]()
-        ideas = cluster(vectors[members], len(existing), min(cap, len(members)))
-        heads = [best.setdefault(idea, index) for index, idea in zip(members, ideas, strict=True)]
-        # Late leaders were compared with their nearest text only, so the survivors are checked.
-        standing = np.arange(len(group.texts)) >= count
-        for index, cosines in group.cosines([index for index in best.values() if index < count]):
-            if twin := (yield from group.twin(index, cosines, standing)):
-                repeats[index] = _repeat(node, *twin)
-                break
-            standing[index] = True
-        else:
-            alike = (vectors[members] * vectors[heads]).sum(1).tolist()
-            rows = zip(members, heads, alike, strict=True)
+        members, best = [*existing, *(i for i in distinct if i not in repeats)], dict[int, int]()
+        labels = cluster(vectors[members], len(existing), min(cap, len(members)))
+        heads = [best.setdefault(label, i) for i, label in zip(members, labels, strict=True)]
+        # Late candidates were compared with their nearest text only, so the survivors are checked.
+        survivors = [index for index in best.values() if index < count]
+        if not (found := (yield from group.first_duplicate(survivors, count))):
+            cosines = (vectors[members] * vectors[heads]).sum(1).tolist()
+            rows = zip(members, heads, cosines, strict=True)
             return repeats | {i: Rejection("max_breadth", h, c) for i, h, c in rows if i != h}
+        repeats[found[0]] = _rejection(node, *found[1:])
 
 
-def _repeat(node: Siblings, twin: int, similarity: float) -> Rejection:
+def _rejection(node: Siblings, twin: int, similarity: float) -> Rejection:
     is_ancestor = twin >= len(node.texts) + len(node.existing)
     return Rejection("ancestor" if is_ancestor else "duplicate", twin, similarity)

@@ -1,4 +1,4 @@
-"""Makes parts distinct and fits them to the cap. All are needed, so they join and do not drop."""
+"""Makes a task's parts distinct and fits them to the cap, by joining parts instead of dropping."""
 
 import re
 from collections.abc import Sequence
@@ -6,18 +6,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from gov.governors.distinctness import Asking, Embed, Group, embed_all
+from gov.governors.distinctness import Comparing, Embed, Group, embed_all
 from gov.governors.selection import Rejection, Selection, Siblings
 
 
-def regroup(node: Siblings, parts: Group, cap: int, embed: Embed) -> Asking[Selection]:
-    """Select among parts. `kept` is in their own order, and `texts` has what each now says."""
+def regroup(node: Siblings, parts: Group, cap: int, embed: Embed) -> Comparing[Selection]:
+    """Return the selection among parts. `kept` is in their order, and `texts` has joined parts."""
     vectors, cutoff = parts.vectors, parts.cutoff
     count, reasons = len(node.texts), dict[int, Rejection]()
     groups = {index: [index] for index in range(count)}
     # The ancestor's own work stays with it: it is done when its parts are integrated.
     for index, cosines in parts.cosines(range(count)):
-        if twin := (yield from parts.twin(index, cosines, np.arange(len(cosines)) >= count)):
+        if twin := (yield from parts.duplicate(index, cosines, np.arange(len(cosines)) >= count)):
             reasons[index] = Rejection("ancestor", *twin)
             del groups[index]
 
@@ -29,18 +29,19 @@ def regroup(node: Siblings, parts: Group, cap: int, embed: Embed) -> Asking[Sele
     while len(groups) > 1:
         heads = list(groups)
         texts = {head: _joined([node.texts[i] for i in groups[head]]) for head in heads}
-        said, own = list(texts.values()), vectors[heads]
+        joined, own = list(texts.values()), vectors[heads]
         if len(heads) <= cap and any(len(group) > 1 for group in groups.values()):
-            [own] = embed_all(embed, [said], set(said))  # the survivors themselves are checked
+            [own] = embed_all(embed, [joined], set(joined))  # the survivors themselves are checked
         claims = node.claims and [None if groups[h][1:] else node.claims[h] for h in heads]
-        if repeat := (yield from _first_repeat(Group(said, claims, own, cutoff), len(heads) > cap)):
+        current, size = Group(joined, claims, own, cutoff), len(heads)
+        if repeat := (yield from current.first_duplicate(range(size), size, size > cap)):
             b, a, similarity = repeat
             join(heads[a], heads[b], Rejection("duplicate", heads[a], similarity))
         elif len(heads) > cap:
             # Only neighbours join, so that the order of work holds; small groups first.
-            alike = dict(zip(pairwise(heads), (own[:-1] * own[1:]).sum(1).tolist(), strict=True))
-            a, b = min(alike, key=lambda p: (len(groups[p[0]]) + len(groups[p[1]]), -alike[p]))
-            join(a, b, Rejection("regrouped", a, alike[a, b]))
+            cosine = dict(zip(pairwise(heads), (own[:-1] * own[1:]).sum(1).tolist(), strict=True))
+            a, b = min(cosine, key=lambda p: (len(groups[p[0]]) + len(groups[p[1]]), -cosine[p]))
+            join(a, b, Rejection("regrouped", a, cosine[a, b]))
         else:
             break
     if len(groups) < 2:  # one part is the whole task again
@@ -54,16 +55,7 @@ def regroup(node: Siblings, parts: Group, cap: int, embed: Embed) -> Asking[Sele
     return Selection(list(groups), dict(sorted(merged.items())), dropped, reasons, cutoff, texts)
 
 
-def _first_repeat(group: Group, nearest_only: bool) -> Asking[tuple[int, int, float] | None]:
-    """Return the first text that repeats an earlier one, that earlier one, and their cosine."""
-    places = np.arange(len(group.texts))
-    for index, cosines in group.cosines(range(len(places))):
-        if twin := (yield from group.twin(index, cosines, places < index, nearest_only)):
-            return index, *twin
-    return None
-
-
 def _joined(texts: Sequence[str]) -> str:
-    """Near-duplicates can differ in the word that matters, so only a plain repeat is left out."""
+    """Return the texts as lines, without exact repeats. A near-duplicate may add a needed word."""
     spelled = {tuple(re.findall(r"\w+|[-+*/<>=]", text.casefold())): text for text in texts[::-1]}
     return "\n".join(dict.fromkeys(text for text in texts if text in spelled.values()))

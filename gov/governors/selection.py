@@ -1,4 +1,4 @@
-"""What the breadth governor is asked, and what it answers."""
+"""The breadth governor's input, `Siblings`, and its output, `Selection`."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -26,8 +26,8 @@ class Siblings:
     ancestors: Sequence[str] = ()
     floor: float | None = None
     all_needed: bool = False  # parts of one whole, and not alternatives
-    keys: Sequence[Hashable] | None = None  # for `everything`; equal ones are duplicates
-    claims: Sequence[Hashable] | None = None  # for `everything`; None where a text has none
+    keys: Sequence[Hashable] | None = None  # equal keys mark duplicates in `everything`
+    claims: Sequence[Hashable] | None = None  # for each of `everything`, a claim or None
 
     def __post_init__(self) -> None:
         for name in ("texts", "existing", "ancestors"):
@@ -49,7 +49,7 @@ class Siblings:
         return [*self.texts, *self.existing, *self.ancestors]
 
     def by_keys(self) -> "Siblings":
-        """Return the node with labels for texts, which are duplicates only if their keys are."""
+        """Return a copy whose texts stand for the keys, so that only equal keys are duplicates."""
         if self.keys is None:
             return self
         numbers: dict[Hashable, int] = {}
@@ -77,4 +77,4 @@ class Selection:
     dropped: list[int] = field(default_factory=list)
     reasons: dict[int, Rejection] = field(default_factory=dict)  # for all that were not kept
     cutoff: float | None = None
-    texts: dict[int, str] = field(default_factory=dict)  # of parts: each kept one with its merged
+    texts: dict[int, str] = field(default_factory=dict)  # each kept part, with those joined to it

@@ -1,1 +1,1 @@
-"""Plain-text analysis of model output: steps, claims and arithmetic. No torch."""
+"""Analyses model output as plain text: its thinking, steps and arithmetic. It needs no torch."""

@@ -81,7 +81,7 @@ def tokenize(expression: str) -> list[str]:
 
 
 def parse(tokens: Sequence[str]) -> "Tree | None":
-    """Build `(operator, left, right)` trees over numerals and letters; None if malformed."""
+    """Return the tokens as a tree of `(operator, left, right)`, or None if they are malformed."""
     if len(tokens) > _MAX_TOKENS:  # which also bounds the recursion
         return None
     rest = ["", *reversed(tokens)]

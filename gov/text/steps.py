@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 _MARKER = re.compile(
     r"\A[\s#*>•]*+(?:-\s++)?"
@@ -58,6 +59,11 @@ def sentence_ends(text: str) -> Iterator[int]:
         yield len(text)
 
 
+def sentences(text: str) -> list[str]:
+    """Return each line and sentence, without the space around it."""
+    return [text[start:end].strip() for start, end in pairwise([0, *sentence_ends(text)])]
+
+
 def step_ends(text: str) -> list[int]:
     """Return the offsets at which steps end; the last is `len(text)`, and blank text has none.
 
@@ -76,7 +82,7 @@ def step_ends(text: str) -> list[int]:
 
 
 def _ends_line(before: str, after: str) -> bool:
-    """Display math belongs to the sentence that runs into it or out of it."""
+    """Return whether a line break ends a sentence. Display math may continue one across it."""
     before = before.rstrip()
     if before.endswith(("$$", "\\]")):
         return not after[:1].islower()

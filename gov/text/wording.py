@@ -64,7 +64,7 @@ def _is_exact(tokens: list[re.Match[str]], at: int) -> bool:
 
 
 def _formula(tokens: list[str]) -> str:
-    """Spell a formula so that an equation's currency signs and order of factors do not show."""
+    """Return a formula in a form that ignores the order of factors and where currency signs are."""
     if "=" not in tokens:
         return " ".join(tokens)
     currencies = {token for token in tokens if unicodedata.category(token[0]) == "Sc"}

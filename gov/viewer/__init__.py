@@ -1,4 +1,4 @@
-"""Renderers. Each reads a trace and nothing else."""
+"""Renders a trace as HTML, Markdown or Mermaid. A renderer reads nothing but the trace."""
 
 from gov.viewer.markdown import to_markdown
 from gov.viewer.mermaid import to_mermaid

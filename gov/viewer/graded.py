@@ -1,4 +1,4 @@
-"""One problem of an evaluation's folder: one method's trace, and how every method did."""
+"""Loads one problem from an evaluation's folder: one method's trace, and every method's grade."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +13,7 @@ from gov.viewer.reading import LARGEST, load_trace
 
 
 class Row(Result):
-    """A line of results.jsonl, with the reply that the report has no use for."""
+    """A line of results.jsonl, including the reply's text, which the report does not read."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -33,7 +33,7 @@ class Graded(NamedTuple):
 
 
 def load_problem(folder: Path, problem: str | None, method: str | None) -> tuple[Trace, Graded]:
-    """With no method, `gov`, or else the first that has the problem."""
+    """Return a method's trace and all grades. The default is `gov`, or else the first method."""
     ids: dict[str, None] = {}
     rows: dict[str, Row] = {}
     for row in _rows(folder / "results.jsonl"):
@@ -51,9 +51,9 @@ def load_problem(folder: Path, problem: str | None, method: str | None) -> tuple
     graded = Graded(rows[method], list(rows.values()))
     if (own := graded.shown.trace_path(folder)).is_file():
         return load_trace(own), graded
-    # Only traces hold the question, so a baseline borrows it from a governed method.
-    lender = next((path for row in graded.rows if (path := row.trace_path(folder)).is_file()), None)
-    question = load_trace(lender).question if lender else f"Problem {problem}"
+    # Only traces hold the question, so a baseline takes it from a governed method's.
+    other = next((path for row in graded.rows if (path := row.trace_path(folder)).is_file()), None)
+    question = load_trace(other).question if other else f"Problem {problem}"
     return _without_tree(graded.shown, question), graded
 
 
@@ -85,7 +85,7 @@ def _without_tree(row: Row, question: str) -> Trace:
         answer=row.answer,
         text=row.text,
         status="failed" if row.error else "unresolved",
-        stop=row.error or "",  # with no stop, renderers show no status: a baseline claims none
+        stop=row.error or "",  # a baseline has no status, and an empty stop hides it
         config={},
         backend={},
         usage=usage,

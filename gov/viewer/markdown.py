@@ -1,4 +1,4 @@
-"""A decomposition as an outline."""
+"""Renders a decomposition as a Markdown outline."""
 
 import re
 
@@ -9,7 +9,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#!$@]|:(?=//)|^[-+=]|(?<=^\d)[.)]|(?<=^\d\
 
 
 def to_markdown(trace: Trace) -> str:
-    """Numbered parts, each with what it needs and its result. Text in them stays text."""
+    """Return the numbered parts, each with what it needs and its result. All text is escaped."""
     labels, children = {0: ""}, {node.id: list[int]() for node in trace.nodes}
     for node in trace.nodes:
         if node.parent is not None:

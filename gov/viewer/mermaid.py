@@ -1,4 +1,4 @@
-"""A trace as a Mermaid flowchart."""
+"""Renders a trace as a Mermaid flowchart."""
 
 import re
 
@@ -18,7 +18,7 @@ _STYLES = (
 
 
 def to_mermaid(trace: Trace) -> str:
-    """The tree from left to right. Thick arrows are the winning path."""
+    """Return a flowchart of the tree, from left to right. Thick arrows are the winning path."""
     chart, path, lines = ["flowchart LR", *_STYLES], set(trace.path), outline(trace)
     at = {line.item.id: i for i, line in enumerate(lines) if isinstance(line.item, TraceNode)}
     for i, (item, above, *_) in enumerate(lines):
@@ -29,9 +29,8 @@ def to_mermaid(trace: Trace) -> str:
         style, arrow = (":::winning", "==>") if item.id in path else ("", "-->")
         end = item.answer if item.result is None else item.result
         outcome = [] if end is None else [f"→ {end}"]
-        chart.append(
-            f"n{i}[{_label(f'{item.entropy:.2f} {item.reason}', item.text, *outcome)}]{style}"
-        )
+        head = f"{item.entropy:.2f} {item.reason}"
+        chart.append(f"n{i}[{_label(head, item.text, *outcome)}]{style}")
         if above is not None:
             chart.append(f"n{above} {arrow} n{i}")
         chart += (f"n{at[needed]} -. feeds .-> n{i}" for needed in item.needs)

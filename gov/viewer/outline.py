@@ -1,4 +1,4 @@
-"""A trace's tree as lines in reading order, made in one pass whatever its shape."""
+"""Flattens a trace's tree into lines in reading order, without recursion."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Group(NamedTuple):
 
     @property
     def sample(self) -> Rejected:
-        """The one that is least like its twin, and so the likeliest mistake."""
+        """The member least similar to the text that it repeats, and so the likeliest mistake."""
         return min(self.members, key=lambda rejected: rejected.similarity or 0)
 
     @property
@@ -26,9 +26,9 @@ class Group(NamedTuple):
 
 class Line(NamedTuple):
     item: TraceNode | Group
-    above: int | None  # the line that it hangs from
+    above: int | None  # the index of its parent's line
     depth: int
-    last: bool  # of those that hang from there
+    last: bool  # whether it is its parent's last child
 
 
 def outline(trace: Trace) -> list[Line]:

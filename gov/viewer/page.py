@@ -1,4 +1,4 @@
-"""A trace as one HTML file that asks for nothing outside itself."""
+"""Renders a trace as one HTML file that loads nothing from elsewhere."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ _SCRIPTS = ("model.js", "tree.js", "map.js", "inspector.js", "controls.js")
 
 
 def to_html(trace: Trace, graded: "Graded | None" = None) -> str:
-    """The whole page. `graded` adds how an evaluation's methods did on the problem."""
+    """Return the whole page. `graded` adds how an evaluation's methods did on the problem."""
     style = _asset("page.css")
     script = '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
     jinja = Environment(

@@ -1,4 +1,4 @@
-"""Reads a saved trace, and refuses one that no renderer could show truthfully."""
+"""Reads a saved trace, and refuses one that is malformed or inconsistent."""
 
 import json
 import math
@@ -17,7 +17,7 @@ LARGEST = 128 * 2**20
 
 
 def load_trace(path: str | Path) -> Trace:
-    """The trace that `--json` printed or an evaluation saved, in UTF-8 or UTF-16."""
+    """Return the trace that `--json` printed or an evaluation saved, in UTF-8 or UTF-16."""
     try:
         with Path(path).open("rb") as file:
             return read_trace(file, str(path))
@@ -51,7 +51,7 @@ def read_trace(file: BinaryIO, name: str) -> Trace:
 def _parse(raw: bytes, name: str) -> Any:
     if len(raw) > LARGEST:
         raise InputError(f"{name} is too large for a trace: over {LARGEST >> 20} MB")
-    # A cut can fall inside a character. The parser then finds the end too early, as for any cut.
+    # A file may be cut inside a character. Without that character, it reads as any truncated one.
     text = raw.decode(json.detect_encoding(raw), "replace")
     if not text or text.isspace():
         raise InputError(f"{name} is empty: the run that wrote it may not have finished")
@@ -76,9 +76,9 @@ def _faults(trace: Trace) -> Iterator[str]:
             yield f"node {node.id} has the unknown parent {node.parent}"
         elif node.parent not in seen:
             yield f"node {node.id} does not come after its parent: a cycle, or a wrong order"
-        yield from (
-            f"node {node.id} needs the unknown node {id}" for id in node.needs if id not in parents
-        )
+        for id in node.needs:
+            if id not in parents:
+                yield f"node {node.id} needs the unknown node {id}"
         seen.add(node.id)
     yield from (f"the path has the unknown node {id}" for id in trace.path if id not in parents)
     for above, id in pairwise(trace.path):

@@ -1,4 +1,4 @@
-"""The words that every renderer uses, and text made safe to show."""
+"""The phrases that all renderers share, and functions that make text safe to show."""
 
 import re
 
@@ -7,7 +7,7 @@ from gov.search.trace import Trace, Usage
 # Escape sequences and direction overrides would let a model's text redraw what is around it.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-# Both are open sets: a word that is missing here is shown as it is.
+# A stop or a reason that is missing from these tables is shown as it is.
 STOPS = {
     "executed": "the first draft's entropy was within the threshold",
     "decided": "the vote was decided",
@@ -59,6 +59,6 @@ def why_stopped(trace: Trace) -> str:
 
 
 def governors_share(usage: Usage) -> str | None:
-    """Of the time. None if nothing was timed, or if there were no governors."""
+    """Return the governors' share of the time, or None if they were not timed or did not run."""
     timed = usage.seconds > 0 and usage.governor_seconds > 0
     return f"{usage.governor_seconds / usage.seconds:.1%}" if timed else None

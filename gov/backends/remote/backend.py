@@ -1,7 +1,7 @@
-"""Decodes on a server in short greedy requests, and draws each token here, from its head.
+"""Asks a server for short greedy completions, and samples each token here from its top logprobs.
 
-The same seed thus draws as on the local engine, and no server's sampler touches the entropy. What
-the server wrote past a stop, or past a draw that left its path, is charged as discarded.
+A seed thus gives the same draws as on the local engine, and no server's sampler alters the entropy.
+Tokens that the server wrote after a stop, or after a draw that differs, are charged as discarded.
 """
 
 import threading
@@ -17,16 +17,16 @@ from gov.backends.remote.replies import Reply
 from gov.backends.remote.server import NO_LOGPROBS, Server
 from gov.backends.sampling import draw
 
-_PATIENCE = 0.05  # seconds that a step waits, so that its caller can look at clocks and cancel
-_STREAK_A_TOKEN = 4  # tokens that must have followed the server for each one asked ahead
+_WAIT_SECONDS = 0.05  # the longest that a step blocks, so that its caller can time out or cancel
+_STREAK_PER_TOKEN = 4  # draws that must match the server's for each token requested ahead
 
 
 @dataclass(eq=False)
 class _Row:
     generation: Generation
-    streak: int  # tokens since the reply last left the server's path
+    streak: int  # consecutive draws that matched the server's greedy token
     asked: int = 0  # tokens in the call that is under way
-    failures: int = 0  # in a row
+    failures: int = 0  # consecutive failed calls
     not_before: float = 0.0
 
 
@@ -45,8 +45,8 @@ class Remote:
         self._server, self._options = server, options
         self._rows: dict[int, _Row] = {}
         self._outcomes: SimpleQueue[tuple[_Row, Reply | Exception]] = SimpleQueue()
-        self._calls = 0  # under way, those of cancelled rows included
-        self._failures = 0  # in a row, over all rows
+        self._calls = 0  # calls under way, including those of cancelled rows
+        self._failures = 0  # consecutive failed calls, over all rows
 
     @property
     def has_room(self) -> bool:
@@ -58,14 +58,14 @@ class Remote:
         return 1
 
     def forget(self) -> None:
-        """A server's cache is its own."""
+        """Do nothing, because the server manages its own cache."""
 
     def submit(self, request: Request) -> Generation:
         length = len(request.prompt) + len(request.prefix)
         if not (length and 0 < request.max_tokens <= self.tokenizer.context - length):
             raise ValueError("a request needs a prompt, and a reply that fits the context")
         # A greedy reply will follow the server, so it asks ahead from the start.
-        streak = 0 if request.sampling.temperature else _STREAK_A_TOKEN * self._options.lookahead
+        streak = 0 if request.sampling.temperature else _STREAK_PER_TOKEN * self._options.lookahead
         row = _Row(Generation(request), streak)
         self._rows[id(row.generation)] = row
         return row.generation
@@ -78,14 +78,14 @@ class Remote:
     def step(self) -> list[Generation]:
         self._send()
         stopped: list[Generation] = []
-        patience = _PATIENCE if self._rows else 0
+        timeout = _WAIT_SECONDS if self._rows else 0
         while True:
             try:
-                row, outcome = self._outcomes.get(timeout=patience)
+                row, outcome = self._outcomes.get(timeout=timeout)
             except Empty:
                 return stopped
-            self._calls, patience = self._calls - 1, 0
-            if not row.generation.stop and self._settle(row, outcome):
+            self._calls, timeout = self._calls - 1, 0
+            if not row.generation.stop and self._receive(row, outcome):
                 self.cancel(row.generation)
                 stopped.append(row.generation)
 
@@ -97,7 +97,7 @@ class Remote:
             generation = row.generation
             left = generation.request.max_tokens - generation.cost
             spare = not generation.cost  # for a second try, should the first bring no token
-            ahead = min(1 + row.streak // _STREAK_A_TOKEN, self._options.lookahead, left - spare)
+            ahead = min(1 + row.streak // _STREAK_PER_TOKEN, self._options.lookahead, left - spare)
             row.asked, self._calls = max(ahead, 1), self._calls + 1
             ids = [*generation.request.prompt, *(token.id for token in generation.tokens)]
             # A daemon, unlike a pool's thread, lets the program end while a server hangs.
@@ -109,8 +109,8 @@ class Remote:
         except Exception as error:  # it must reach the row, or the row would wait for ever
             self._outcomes.put((row, error))
 
-    def _settle(self, row: _Row, outcome: Reply | Exception) -> bool:
-        """Take a call's outcome in, and say whether the generation is over."""
+    def _receive(self, row: _Row, outcome: Reply | Exception) -> bool:
+        """Apply a call's reply or error to its row, and return whether the generation is over."""
         generation, asked, row.asked = row.generation, row.asked, 0
         if isinstance(outcome, Reply):
             row.failures = self._failures = 0
@@ -136,9 +136,9 @@ class Remote:
         generation.discarded += reply.generated - used
         followed = used and used == reply.generated and token == source.ids[0]
         row.streak = row.streak + used if followed else 0
-        if used or (asked > 1 and reply.generated):  # a token asked for alone may have a head
+        if used or (asked > 1 and reply.generated):  # asked for alone, it may come with logprobs
             return
-        if reply.stopped and not reply.text and generation.tokens:  # nothing is said of the end
+        if reply.stopped and not reply.text and generation.tokens:  # an end with no logprobs
             generation.discarded -= reply.generated
             generation.append(Token(min(self.tokenizer.end_ids), "", None), is_end=True)
         else:

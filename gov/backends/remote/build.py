@@ -21,10 +21,10 @@ from gov.errors import InputError
 
 T = TypeVar("T")
 _PROBE, _PROBE_TOKENS = "The days of the week are Monday, Tuesday,", 4
-_MARGIN = 8  # servers keep the last few tokens of a context to themselves
+_MARGIN = 8  # servers reserve the last few tokens of a context
 
 
-class _Card(BaseModel):
+class _ModelCard(BaseModel):
     id: str
     owned_by: str | None = None
     root: str | None = None
@@ -32,19 +32,19 @@ class _Card(BaseModel):
     meta: dict[str, Any] | None = None  # llama.cpp
 
 
-class _Cards(BaseModel):
-    data: list[_Card] = Field(min_length=1)
+class _ModelList(BaseModel):
+    data: list[_ModelCard] = Field(min_length=1)
 
 
 def connect(model: str, options: RemoteOptions, tokenizer: Any = None) -> Remote:
-    """`tokenizer` is a hub id, a folder or a loaded tokenizer. It defaults to `model`."""
+    """Return a backend. `tokenizer` is a hub id, a folder or a tokenizer; by default `model`."""
     if tokenizer is None and model == ONLY_MODEL:
         raise InputError("name the served model's hub id or folder with --model or --tokenizer")
     client = Client(options)
     card = _choose_card(model, client, options)
     tokenizer, name, configs = _load_tokenizer(model if tokenizer is None else tokenizer)
     server = Server(client, Reader(tokenizer, options.top_logprobs), card.id, options.top_logprobs)
-    server = _probed(server, tokenizer, options)
+    server = _probe(server, tokenizer, options)
 
     ends = end_ids([tokenizer.eos_token_id, *(config.get("eos_token_id") for config in configs)])
     if not ends:
@@ -65,9 +65,9 @@ def connect(model: str, options: RemoteOptions, tokenizer: Any = None) -> Remote
     return Remote(server, ChatTokenizer(tokenizer, context, ends), identity, options)
 
 
-def _choose_card(model: str, client: Client, options: RemoteOptions) -> _Card:
+def _choose_card(model: str, client: Client, options: RemoteOptions) -> _ModelCard:
     try:
-        cards = _Cards.model_validate(_patiently(lambda: client.call("/models"), options)).data
+        cards = _ModelList.model_validate(_retrying(lambda: client.call("/models"), options)).data
     except ValidationError:
         raise ServerError(f"{options.base_url}/models lists no models") from None
     for card in cards:
@@ -80,7 +80,7 @@ def _choose_card(model: str, client: Client, options: RemoteOptions) -> _Card:
 
 
 def _load_tokenizer(source: Any) -> tuple[Any, str, list[dict[str, Any]]]:
-    """With its name, and the model's configs that lie beside it."""
+    """Return the tokenizer, its name, and the model's config files from the same folder."""
     name = str(source if isinstance(source, str | Path) else source.name_or_path)
     if not name:
         return source, "unnamed", []
@@ -95,9 +95,10 @@ def _load_tokenizer(source: Any) -> tuple[Any, str, list[dict[str, Any]]]:
     return source, name, configs
 
 
-def _probed(server: Server, tokenizer: Any, options: RemoteOptions) -> Server:
+def _probe(server: Server, tokenizer: Any, options: RemoteOptions) -> Server:
+    """Check the server on a short prompt, and return it with a forced token if it needs one."""
     ids = tokenizer.encode(_PROBE)
-    reply = _patiently(lambda: server.complete(ids, _PROBE_TOKENS), options)
+    reply = _retrying(lambda: server.complete(ids, _PROBE_TOKENS), options)
     if not reply.positions:
         raise ServerError(NO_LOGPROBS)
     taken = [position.taken for position in reply.positions if position.taken is not None]
@@ -108,13 +109,13 @@ def _probed(server: Server, tokenizer: Any, options: RemoteOptions) -> Server:
         raise InputError(f"the server gives {width} log-probabilities: use --top-logprobs {width}")
     if not reply.chat_style:
         return server
-    decoy = tokenizer.encode("\n!", add_special_tokens=False)[-1]
-    biased = replace(server, decoy=decoy)
-    again = _patiently(lambda: biased.complete(ids, 1), options).positions
-    return biased if again and again[0].source.ids[0] != decoy else server
+    forced = tokenizer.encode("\n!", add_special_tokens=False)[-1]
+    biased = replace(server, forced_token=forced)
+    again = _retrying(lambda: biased.complete(ids, 1), options).positions
+    return biased if again and again[0].source.ids[0] != forced else server
 
 
-def _patiently(call: Callable[[], T], options: RemoteOptions) -> T:
+def _retrying(call: Callable[[], T], options: RemoteOptions) -> T:
     for failures in range(1, options.retries + 1):
         try:
             return call()

@@ -1,4 +1,4 @@
-"""Calls a server through the official client, and puts each way of failing in one line."""
+"""Calls a server through the official client, and reports each failure as one line."""
 
 import os
 from typing import Any
@@ -13,7 +13,7 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.5, 30.0
 
 
 class ServerError(InputError):
-    """`passing`: worth another try. `unseen`: the server may have generated tokens all the same."""
+    """A failed call. It may be retried if `passing`, and may have used tokens if `unseen`."""
 
     def __init__(
         self, message: str, passing: bool = False, unseen: bool = True, retry_after: float = 0.0
@@ -22,7 +22,7 @@ class ServerError(InputError):
         self.passing, self.unseen, self._retry_after = passing, unseen, retry_after
 
     def wait(self, failures: int) -> float:
-        """Seconds before the next try."""
+        """Return the seconds to wait before the next try."""
         return min(max(self._retry_after, _FIRST_WAIT * 2.0 ** (failures - 1)), _LONGEST_WAIT)
 
 
@@ -45,22 +45,22 @@ class Client:
         )
 
     def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
-        """The reply's JSON. The library's reply types have no place for llama.cpp's shape."""
+        """Return the reply's JSON, because the library's reply types do not fit llama.cpp's."""
         try:
             if body is None:
                 return self._client.get(path, cast_to=object)
             return self._client.post(path, cast_to=object, body=body)
         except (self._openai.OpenAIError, ValueError) as error:
             failure = self._explain(error)
-        raise failure  # out here it keeps no link to the request, which holds the key
+        raise failure  # outside `except`, it has no link to the request, which holds the key
 
     def quote(self, text: object) -> str:
-        """A server's words, fit for a message."""
+        """Return a server's text as one short line, without the API key."""
         words = str(text).replace(self._key, "[key]") if self._key else str(text)
         return " ".join(words[:300].split())
 
     def _set_headers(self, request: Any) -> None:
-        """The library adds headers from OPENAI_* variables, which are meant for another host."""
+        """Send gov's key only. The library adds OPENAI_* values that are meant for another host."""
         for name in set(request.headers) - _HEADERS:
             del request.headers[name]
         if self._key:

@@ -28,7 +28,7 @@ class RemoteOptions(Validated):
     @field_validator("base_url", mode="before")
     @classmethod
     def _plain_address(cls, url: object) -> str | None:
-        """No message repeats the address, which may hold a password."""
+        """Check the address. No error message repeats it, because it may hold a password."""
         if url is None:
             return None
         if any(mark in str(url) for mark in "@?#"):

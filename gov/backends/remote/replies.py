@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -13,8 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from gov.backends.remote.client import ServerError
 from gov.backends.sampling import TOP, Distribution, head_entropy
 
-_IMPOSSIBLE = -1000  # servers write -9999, or the lowest float, for a chance of zero
-_ROUNDING = 0.02  # by which chances in half precision may add up to more than 1
+_IMPOSSIBLE = -1000  # servers write -9999, or the lowest float, for a probability of zero
+_ROUNDING = 0.02  # by which probabilities in half precision may add up to more than 1
 _MOST_AMBIGUOUS = 0.05  # of a vocabulary; pieces of characters make up about 0.01
 
 
@@ -60,17 +59,16 @@ class Position(NamedTuple):
     width: int  # log-probabilities that the server gave
 
 
-@dataclass(frozen=True)
-class Reply:
-    positions: list[Position]  # from the first token on, as far as each has a usable head
-    generated: int  # by the server's count: entries are not one a token
+class Reply(NamedTuple):
+    positions: list[Position]  # up to the first token that has no usable log-probabilities
+    generated: int  # by the server's own count, since an entry may cover several tokens
     computed: int
     text: str
     stopped: bool  # by the server, before the limit
-    chat_style: bool
+    chat_style: bool  # the log-probabilities came in llama.cpp's shape
 
 
-_Head = list[tuple[int | None, float | None]]
+_Top = list[tuple[int | None, float | None]]  # the top tokens' ids and log-probabilities
 
 
 class Reader:
@@ -89,10 +87,10 @@ class Reader:
             raise ServerError("the server gave the request up", passing=True)
         logprobs = choice.logprobs or _Logprobs()
         if logprobs.content:
-            heads = self._from_entries(logprobs.content)
+            tops = self._from_entries(logprobs.content)
         else:
-            heads = self._from_tables(logprobs, choice.token_ids or [])
-        positions = takewhile(bool, (self._position(*head) for head in heads))
+            tops = self._from_tables(logprobs, choice.token_ids or [])
+        positions = takewhile(bool, (self._position(*top) for top in tops))
         cached = (usage.prompt_tokens_details or _Cached()).cached_tokens or 0
         return Reply(
             [position for position in positions if position][: usage.completion_tokens],
@@ -103,27 +101,25 @@ class Reader:
             chat_style=bool(logprobs.content),
         )
 
-    def _from_entries(self, entries: list[_Entry]) -> Iterator[tuple[int | None, _Head]]:
+    def _from_entries(self, entries: list[_Entry]) -> Iterator[tuple[int | None, _Top]]:
         for entry in entries:
             top = entry.top_logprobs or []
             own = [other for other in top if entry.id is not None and other.id == entry.id]
-            # A character's tokens share one entry, which has only the last one's head.
+            # A character's tokens share one entry, which has only the last one's logprobs.
             if own and len(entry.spelling or ()) > len(own[0].spelling or ()):
                 return
-            yield (
-                self._id(entry.token, entry.id),
-                [(self._id(e.token, e.id), e.logprob) for e in top],
-            )
+            taken = self._id(entry.token, entry.id)
+            yield taken, [(self._id(other.token, other.id), other.logprob) for other in top]
 
-    def _from_tables(self, found: _Logprobs, ids: list[int]) -> Iterator[tuple[int | None, _Head]]:
+    def _from_tables(self, found: _Logprobs, ids: list[int]) -> Iterator[tuple[int | None, _Top]]:
         rows = zip(found.tokens or [], found.top_logprobs or [], strict=False)
         for at, (name, top) in enumerate(rows):
             taken = self._id(name, ids[at] if at < len(ids) else None)
             yield taken, [(taken if n == name else self._id(n), p) for n, p in (top or {}).items()]
 
-    def _position(self, taken: int | None, head: _Head) -> Position | None:
-        """None unless this is the head of a distribution. A lone 0.0 is not certainty."""
-        known = [(token, p) for token, p in head if p is not None and p > _IMPOSSIBLE]
+    def _position(self, taken: int | None, top: _Top) -> Position | None:
+        """Return a position, or None if its log-probabilities are unusable, as a lone 0.0 is."""
+        known = [(token, p) for token, p in top if p is not None and p > _IMPOSSIBLE]
         known = sorted(known, key=lambda pair: (-pair[1], pair[0] != taken))[: self._top]
         logprobs = np.array([p for _, p in known])
         if len(known) < 2 or np.logaddexp.reduce(logprobs) > _ROUNDING or known[0][0] is None:

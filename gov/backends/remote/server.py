@@ -1,4 +1,4 @@
-"""Asks a server for the heads of distributions along its greedy path."""
+"""Asks a server for a greedy completion, with the top log-probabilities at each position."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,14 +29,14 @@ class Server:
     reader: Reader
     model: str
     top: int
-    # llama.cpp reports nothing for a token that ends inside a character. Made to take this whole
-    # token instead, it reports the same position's head, untouched by the bias.
-    decoy: int | None = None
+    # llama.cpp reports nothing for a token that ends inside a character. If a logit bias forces
+    # this whole token instead, it reports that position's log-probabilities, without the bias.
+    forced_token: int | None = None
 
     def complete(self, ids: Sequence[int], count: int) -> Reply:
         body = {"model": self.model, "prompt": ids, "max_tokens": count, "logprobs": self.top}
-        if count == 1 and self.decoy is not None:
-            body["logit_bias"] = {str(self.decoy): 100}
+        if count == 1 and self.forced_token is not None:
+            body["logit_bias"] = {str(self.forced_token): 100}
         reply = self.reader.read(self.client.call("/completions", body | _GREEDY))
         if reply.generated > count:
             raise ServerError(f"the server made {reply.generated} tokens when asked for {count}")
