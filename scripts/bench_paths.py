@@ -131,7 +131,7 @@ def thinking_tokens(size, _folder):
     """All of gov but the forward pass, which is replaced by a recital."""
     import torch
 
-    reasoner = reasoner_for(SMALL, max_tokens=size + 99, draft_tokens=size + 99)
+    reasoner = reasoner_for(SMALL, max_tokens=size + 99, draft_tokens=size + 99, speculate=False)
     tokenizer, thoughts = reasoner.backend.tokenizer, "\n".join(step() for _ in range(size // 8))
     tokens = [*tokenizer.encode_after((), f"<think>\n{thoughts}")[:size]]
     tokens += tokenizer.encode_after(tokens, "\n</think>\nThe answer is 254.")
@@ -139,7 +139,7 @@ def thinking_tokens(size, _folder):
     start = len(reasoner.context.sampler(QUESTION).prompt)
 
     def logits(spans):
-        ends = [len(s.ids) - start - back for s in spans for back in range(s.predictions)[::-1]]
+        ends = [s.end - start - back for s in spans for back in range(s.predictions)[::-1]]
         chosen = torch.tensor([reply[end] for end in ends], dtype=torch.long)
         return torch.nn.functional.one_hot(chosen, 49152) * 30
 

@@ -56,7 +56,7 @@ class Toy:
             ToyTokenizer(),
             {"model": "toy", "revision": "", "precision": "exact"},
         )
-        self.computed_tokens, self.widest = 0, 0
+        self.computed_tokens = self.widest = self.finished = self.passes = 0
         self.live, self._script, self._rows, self._entropy = [], script, rows, entropy
 
     @property
@@ -81,7 +81,7 @@ class Toy:
 
     def step(self):
         batch = self.live[: self._rows]
-        self.widest = max(self.widest, len(batch))
+        self.widest, self.passes = max(self.widest, len(batch)), self.passes + 1
         for generation in batch:
             request = generation.request
             source = self._predict(request.prompt, text_of(generation.tokens))
@@ -90,6 +90,7 @@ class Toy:
                 Token(token, self.tokenizer.words[token], source), is_end=token == END
             )
             self.computed_tokens += 1
+            self.finished += token == END
         self.live = [generation for generation in self.live if not generation.stop]
         return [generation for generation in batch if generation.stop]
 

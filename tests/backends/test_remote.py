@@ -339,3 +339,13 @@ def test_a_profile_made_on_a_server_is_for_servers_only(tmp_path):
                 load_settings(**{role: path}, **other)
     with pytest.raises(InputError, match="give seed to the Reasoner"):
         calibrate(problems, out=tmp_path / "other", reasoner=toy_reasoner(), seed=1)
+
+
+def test_another_process_gets_connections_of_its_own(mock, monkeypatch):
+    opened, connect = [], client.Client._connect
+    monkeypatch.setattr(client.Client, "_connect", lambda *a: opened.append(a[1]) or connect(*a))
+    own = client.Client(load_settings(base_url=mock.url).remote)
+    for process in (1, 1, 2):
+        monkeypatch.setattr(client.os, "getpid", lambda process=process: process)
+        own.call("/models")
+    assert opened == [1, 2]

@@ -58,7 +58,7 @@ def test_eval_runs_the_embedded_set(command):
 def test_ctrl_c_prints_the_best_answer_so_far(command, monkeypatch):
     class Interrupted(Toy):
         def step(self):
-            if self.computed_tokens == 50:
+            if self.passes == 50:
                 signal.raise_signal(signal.SIGINT)
             return super().step()
 

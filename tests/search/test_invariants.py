@@ -57,7 +57,8 @@ def test_every_tree_keeps_the_invariants(changes, question):
     assert trace.usage.generated_tokens == backend.computed_tokens <= options["max_tokens"]
     assert len(trace.nodes) <= options["max_nodes"]
     assert not backend.live
-    assert (trace.answer is not None) == any(node.answer is not None for node in trace.nodes)
+    assert bool(trace.votes) == any(node.answer is not None for node in trace.nodes)
+    assert (trace.answer is not None) == (backend.finished > 0)
     if trace.answer is not None:
         assert trace.text.endswith(f"The answer is {trace.answer}")
 

@@ -213,8 +213,8 @@ def test_an_executed_draft_of_low_value_does_not_pass_for_confident():
 
 def test_a_step_that_restates_the_question_does_not_block_the_search():
     def script(question, reply, dice):
-        if "\n" in reply:
-            return sums(question, reply, dice)
+        if "\n" in reply:  # with no equations, each line is a step
+            return [word.replace("=", "makes") for word in sums(question, reply, dice)]
         return [["Add", "So add"], [" it"], [" to"], [" 1"], ["\n"]][
             len(reply.removeprefix("So").split())
         ]
@@ -252,14 +252,6 @@ def test_a_model_embeds_a_step_once_and_a_function_each_whole_batch(is_model):
     assert (len(seen) == len(set(seen))) == is_model
 
 
-class Counting(Toy):
-    passes = 0
-
-    def step(self):
-        self.passes += 1
-        return super().step()
-
-
 def test_the_default_search_merges_clusters_and_caps():
     actions = Counter()
     for trace in toy_reasoner().solve_many(QUESTIONS):
@@ -277,7 +269,7 @@ def test_a_wide_set_of_steps_is_one_selection_and_only_survivors_are_finished():
 
 def test_cheap_rows_are_used_to_draw_ahead_and_every_such_token_is_counted():
     def run(**settings):
-        backend = Counting(rows=12)
+        backend = Toy(rows=12)
         reasoner = toy_reasoner(backend, max_tokens=700, draft_tokens=60, **settings)
         tokens = sum(reasoner.solve(question).usage.generated_tokens for question in QUESTIONS)
         assert tokens == backend.computed_tokens
@@ -308,3 +300,29 @@ def test_more_budget_buys_more_plans():
         return sum(vote.drafts for trace in traces for vote in trace.votes)
 
     assert plans(150) < plans(400) < plans(1200)
+
+
+def test_a_search_that_is_cut_short_returns_a_draft_that_finished_ahead_of_the_first():
+    def script(question, reply, dice):
+        if not reply:
+            return ["Well", "Answer:"]
+        return [" well"] if reply.startswith("Well") else [" 4" * (reply == "Answer:")]
+
+    backend, cancel = Toy(script, rows=12), threading.Event()
+    trace = toy_reasoner(backend).solve(
+        "q", cancel=cancel, on_progress=lambda _: backend.passes > 20 and cancel.set()
+    )
+    assert (trace.answer, trace.status, trace.stop) == ("4", "unresolved", "interrupted")
+    assert trace.nodes[0].answer is None
+
+
+def test_a_step_runs_on_until_it_has_an_equation():
+    def script(question, reply, dice):
+        if "\n" in reply:
+            return sums(question, reply, dice)
+        return [["Start", "Begin"], [" at"], [" 1"], ["\n"]][len(reply.split())]
+
+    trace = toy_reasoner(Toy(script), confidence=1.0).solve("abcab")
+    first_steps = [child.text.splitlines() for child in trace.children(trace.nodes[0])]
+    assert len(first_steps) > 1
+    assert all(scene.endswith(" at 1") and "=" in equation for scene, equation in first_steps)

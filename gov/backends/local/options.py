@@ -12,7 +12,7 @@ class EngineOptions(Validated):
     device: str = "auto"
     precision: Literal["auto", "int8", "bfloat16", "float32"] = "auto"
     rows: int = Field(default=64, ge=1, le=1024)
-    pool_tokens: int | None = Field(default=None, ge=16, le=2**24)
+    pool_tokens: int | None = Field(default=None, ge=16, le=2**31 - 1)
     speculate: bool = True
 
     @field_validator("device")

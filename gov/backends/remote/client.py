@@ -1,6 +1,7 @@
 """Calls a server through the official client, and reports each failure as one line."""
 
 import os
+from functools import cache
 from typing import Any
 
 from gov.backends.remote.options import KEY_VARIABLE, RemoteOptions
@@ -34,22 +35,26 @@ class Client:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} has characters that a header cannot hold")
-        self._client = self._openai.OpenAI(
-            base_url=options.base_url,
+        # A forked child gets connections of its own, or it could read its parent's replies.
+        self._client_of = cache(self._connect)
+
+    def _connect(self, _process: int) -> Any:
+        hooks = {"request": [self._set_headers]}
+        return self._openai.OpenAI(
+            base_url=self._options.base_url,
             api_key="unused",
-            timeout=options.request_seconds,
+            timeout=self._options.request_seconds,
             max_retries=0,
-            http_client=self._openai.DefaultHttpxClient(
-                follow_redirects=False, event_hooks={"request": [self._set_headers]}
-            ),
+            http_client=self._openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks),
         )
 
     def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         """Return the reply's JSON, because the library's reply types do not fit llama.cpp's."""
+        client = self._client_of(os.getpid())
         try:
             if body is None:
-                return self._client.get(path, cast_to=object)
-            return self._client.post(path, cast_to=object, body=body)
+                return client.get(path, cast_to=object)
+            return client.post(path, cast_to=object, body=body)
         except (self._openai.OpenAIError, ValueError) as error:
             failure = self._explain(error)
         raise failure  # outside `except`, it has no link to the request, which holds the key

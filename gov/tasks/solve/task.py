@@ -62,7 +62,9 @@ class Solve(BaseTask[Position]):
         """The best draft of the leading answer, or a finished one if no draft has an answer."""
         if standings := self._standings():
             return standings[0][0].best
-        return max((self._samples[n] for n in self._values), key=lambda draft: draft.finished)
+        # If the search was cut short, a sample that ran ahead may be the only finished draft.
+        drafts = [*(self._samples[number] for number in self._values), *self.sampler.drafts]
+        return max(drafts, key=lambda draft: draft.finished)
 
     def draft(self, nodes: Sequence[Node[Position]]) -> Search[list[Plan]]:
         numbers = [node.state.sample for node in nodes]
@@ -121,7 +123,7 @@ class Solve(BaseTask[Position]):
             status="confident" if sure else "unresolved",
             stop=stop,
             votes=[Share(answer=t.answer, share=p, drafts=len(t.votes)) for t, p in standings],
-            path=[node.id for node in holders[-1].line],
+            path=[above.id for node in holders[-1:] for above in node.line],
             repairs=self.sampler.repairs,
         )
 
