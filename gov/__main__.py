@@ -10,8 +10,9 @@ from gov.cli import main
 
 
 def launch() -> None:
-    """torch and transformers make a million objects that live on. Searching them for garbage
-    would slow every start, and taking them apart would add over a second to every exit.
+    """Run the command with little garbage collection, and exit without tearing objects down.
+
+    torch and transformers make a million lasting objects, which would slow each start and exit.
     """
     gc.set_threshold(1_500_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(100_000))  # once loading is over
@@ -25,7 +26,7 @@ def launch() -> None:
 
 
 def _leave(status: object) -> None:
-    """A crash, and output that could not be written, are left for Python to report."""
+    """Exit at once, unless there is a crash or unwritten output for Python to report."""
     if isinstance(status, int):
         with suppress(OSError):
             sys.stdout.flush()

@@ -19,10 +19,10 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def how_to_install(extra: str) -> str:
-    """This Python's own pip finds gov installed, and adds only what the extra needs."""
+    """Return the command that adds an extra to the gov that this Python has installed."""
     return f'run: {shlex.quote(sys.executable)} -m pip install "gov[{extra}]"'
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, cut to what fits in a one-line message."""
+    """Return a library's error, cut to what fits in a one-line message."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -87,7 +87,7 @@ def _stop() -> None:
 
 
 def _forget() -> None:
-    """A forked child must not share its parent's worker."""
+    """Drop the worker in a forked child, which must not share its parent's."""
     global _lock, _worker
     _lock, _worker = threading.Lock(), None
 

@@ -16,7 +16,7 @@ _REMEMBERED = 8192  # texts
 
 
 def as_embedder(source: Any, device: str = "auto") -> Callable[[list[str]], Any]:
-    """`source` is a model's name or folder, a loaded model, or a function from texts to vectors."""
+    """Return a function from texts to vectors, given a model, its name or folder, or one such."""
     if isinstance(source, str):
         return _load(source, choose_device(device))
     if hasattr(source, "encode"):

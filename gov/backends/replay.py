@@ -149,7 +149,7 @@ def _id_bytes(tokens: list[Token]) -> bytes:
 
 
 def _stored_tokens(ids: bytes, texts: list[str], sources: bytes, position: int) -> Iterator[Token]:
-    """From `position` on. Only the last `len(texts)` of `ids` were drawn under this key."""
+    """Yield the tokens from `position` on. Only the last `len(texts)` of `ids` are stored."""
     reply = np.frombuffer(ids, np.int32).tolist()
     start = len(reply) - len(texts)
     table = np.frombuffer(sources, np.float32).reshape(len(texts), -1)

@@ -30,7 +30,7 @@ GREEDY = Sampling(temperature=0)
 
 
 def head_entropy(logprobs: np.ndarray) -> float:
-    """Entropy from the head alone: the tail counts as one more token, so it is a lower bound."""
+    """Return a lower bound on the entropy, with the tail of `logprobs` as one more token."""
     head = np.exp(logprobs.astype(np.float64))
     chances = np.append(head[head > 0], max(1 - head.sum(), 1e-12))
     return abs(float(chances @ np.log(chances)))
@@ -41,7 +41,7 @@ def derive_seed(*parts: object) -> int:
 
 
 def draw(source: Distribution, sampling: Sampling, seed: int, position: int) -> int:
-    """The token at `position` of the reply. It depends on no batch and on no earlier draw."""
+    """Return the token at `position` of a reply. It depends on no batch and no earlier draw."""
     if sampling.temperature == 0:
         return int(source.ids[0])
     share = derive_seed(seed, position) / 2**64

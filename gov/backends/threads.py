@@ -30,7 +30,7 @@ class Reading(NamedTuple):
 
 
 def read_load() -> Reading:
-    """Only Linux reports these. Elsewhere no thread is ever seen to wait."""
+    """Return the totals now. Only Linux reports them; elsewhere no thread is seen to wait."""
     waited, idle = {}, 0.0
     with suppress(OSError):
         for task in Path("/proc/self/task").iterdir():
@@ -51,7 +51,7 @@ class ThreadLimit:
         self._last, self._due = read_load(), 0.0
 
     def grant(self, wanted: int) -> int:
-        """How many of `wanted` threads to run now."""
+        """Return how many of `wanted` threads to run now."""
         if (now := time.monotonic()) >= max(self._due, self._last.clock + _WINDOW):
             self.update(read_load(), wanted)
             self._due = now + 100 * (time.monotonic() - now)  # many threads are slow to read
@@ -85,7 +85,7 @@ def free_threads() -> Iterator[int]:
 
 
 def _release_threads() -> None:
-    """A forked child would wait for ever for GNU OpenMP's threads, which it does not inherit.
+    """Release GNU OpenMP's threads, which a forked child would wait for but not inherit.
 
     Once they are released, parent and child each start their own when they next need them.
     """

@@ -13,7 +13,7 @@ from gov.errors import InputError
 
 
 def entropy_of_generate(output: Any, eos_token_id: int | Iterable[int] | None) -> list[float]:
-    """Each sequence's mean token entropy in nats, up to and with its first end token.
+    """Return each sequence's mean token entropy in nats, up to and with its first end token.
 
     `output` is from `generate(..., output_logits=True, return_dict_in_generate=True)`. Its
     `scores` will not do: temperature and top-k have changed them.
@@ -35,7 +35,7 @@ def entropy_of_generate(output: Any, eos_token_id: int | Iterable[int] | None) -
 
 
 def entropy_of_logprobs(choice: Any) -> float:
-    """The mean token entropy in nats of an OpenAI-style choice, or of its `logprobs`.
+    """Return the mean token entropy in nats of an OpenAI-style choice, or of its `logprobs`.
 
     Both the chat and the completions shape are read, as objects or as dicts. The mass outside
     the top log-probabilities counts as one more token, so this is a lower bound.

@@ -1,9 +1,9 @@
 """The governed search with one part swapped out. Only evaluation can reach these stand-ins."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from gov.backends.protocol import Generation, Token
 from gov.backends.sampling import derive_seed, head_entropy
@@ -25,34 +25,28 @@ _IDLE_ENGINE_ROWS = 12  # the CPU engine's cheap rows with AVX-512 VNNI
 
 
 @dataclass
-class _StandInGate:
-    """Asks the real governor about the entropy that `shown` gives for an entropy and a depth."""
+class _BlindGate:
+    """Descends by chance. `rates` are for the root and for the nodes below it."""
 
     real: DepthGovernor
-    shown: Callable[[float, int], float]
+    rates: tuple[float, float]
+    dice: random.Random
 
     def decide(self, entropy: float, depth: int, trend: Sequence[float] = ()) -> DepthDecision:
-        return replace(self.real.decide(self.shown(entropy, depth), depth), entropy=entropy)
-
-
-class BreadthOnly(Governed):
-    """The gate always descends."""
-
-    def search(self, task: BaseTask[Any], settings: Settings, options: RunOptions) -> Search[Trace]:
-        gate: Any = _StandInGate(settings.depth, lambda _entropy, _depth: 1)
-        return expand(task, gate)
+        doubt = self.dice.random() < self.rates[depth > 0]
+        return replace(self.real.decide(float(doubt), depth), entropy=entropy)
 
 
 class RandomGate(Governed):
     """The gate descends by chance, as often as the real one did."""
 
     def search(self, task: BaseTask[Any], settings: Settings, options: RunOptions) -> Search[Trace]:
-        dice, rates = (
-            random.Random(derive_seed(settings.seed, task.tree.root.text)),
-            options.gate_rates,
-        )
-        gate: Any = _StandInGate(settings.depth, lambda _, depth: dice.random() < rates[depth > 0])
-        return expand(task, gate)
+        dice = random.Random(derive_seed(settings.seed, task.tree.root.text))
+        return expand(task, cast(Any, _BlindGate(settings.depth, options.gate_rates, dice)))
+
+
+class BreadthOnly(RandomGate):
+    """The gate always descends, because it is given no rates to imitate."""
 
 
 class RootOnly(Governed):

@@ -108,6 +108,7 @@ class Worker:
                 yield self._outcome(self._finished.popleft())
 
     def attempt(self, assignment: Assignment, problems: Iterable[Problem]) -> Iterator[Outcome]:
+        """Yield each problem's outcome as it finishes."""
         self.submit(assignment, problems)
         return self.run()
 

@@ -40,7 +40,7 @@ class DepthGovernor(Validated):
     max_depth: int = Field(default=6, ge=3, le=20)
 
     def decide(self, entropy: float, depth: int, trend: Sequence[float] = ()) -> DepthDecision:
-        """The root has depth 0. `trend` is the entropy per token from the root down to here."""
+        """Decide on a node. The root has depth 0; `trend` is each level's entropy per token."""
         measured = checked_entropy(entropy)
         if not depth >= 0:
             raise InputError(f"depth must be at least 0, not {depth!r}")

@@ -48,5 +48,5 @@ def invalid(message: str) -> Refusal:
 
 
 def search_failed() -> Refusal:
-    """The cause goes to the log alone, because it may name files or another client's text."""
+    """Return an error without its cause, which may name files or another client's text."""
     return Refusal(500, "search_failed", "the search failed; the server's log has the cause")

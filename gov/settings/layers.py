@@ -13,7 +13,7 @@ from gov.settings.schema import DEFAULT_MODEL, UNFITTED, Settings, conditions, f
 
 
 def load_settings(config: Source = None, profile: Source = None, **given: Any) -> Settings:
-    """`config` is a preset's name, a TOML file or a mapping. A `given` None is not given."""
+    """Return the merged settings. `config` may name a preset, and a `given` None is ignored."""
     given = {key: value for key, value in given.items() if value is not None}
     if isinstance(config, str) and not (os.path.isfile(config) or Path(config).suffix):  # noqa: PTH113
         config = read_preset(config)

@@ -53,7 +53,7 @@ class FlatPass:
         )[0].transpose(0, 1)
 
     def attend_arrays(self, layer: int, *inputs: Any) -> np.ndarray:
-        """`attend` for float32 arrays, in the compiled kernel."""
+        """Do `attend` for float32 arrays, in the compiled kernel."""
         from gov.backends.local.cpu.attention import attend
         from gov.backends.local.cpu.linear import as_array
 

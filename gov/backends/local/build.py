@@ -25,7 +25,7 @@ _STOCK_ROWS = 8  # each keeps a whole cache of its own
 def build_engine(
     model: Any, options: EngineOptions, *, tokenizer: Any = None, int8_revision: str | None = None
 ) -> Engine:
-    """`model` is a hub id, a folder, or a loaded model, which is left as it was.
+    """Return an engine for a hub id, a folder, or a loaded model, which is left as it was.
 
     `int8_revision` is the revision that passed the int8 fidelity check, if one has.
     """

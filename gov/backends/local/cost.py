@@ -21,7 +21,7 @@ class PassCost:
         self._last: tuple[int, float] | None = None
 
     def marginal(self, tokens: int) -> float:
-        """The share by which one more token lengthens a pass of `tokens`."""
+        """Return the share by which one more token lengthens a pass of `tokens`."""
         return math.hypot(self.knee, tokens + 1) / math.hypot(self.knee, tokens) - 1
 
     def observe(self, tokens: int, seconds: float) -> None:

@@ -10,7 +10,7 @@ _CPU_ROWS = 4  # at a time, so that the passes over a vocabulary stay in the cac
 
 
 def summarise(logits: torch.Tensor) -> list[Distribution]:
-    """One small copy to the host; the logits stay where they are."""
+    """Return each row's distribution. The logits stay on their device."""
     if not len(logits):
         return []
     parts = logits.split(_CPU_ROWS if logits.device.type == "cpu" else len(logits))
@@ -18,7 +18,7 @@ def summarise(logits: torch.Tensor) -> list[Distribution]:
 
 
 def distributions(rows: torch.Tensor) -> list[Distribution]:
-    """What `tabulate` gave, on the host."""
+    """Return the rows of `tabulate` as distributions on the host."""
     # In numpy's memory: long-lived blocks of torch's would pin the freed logits around them.
     table = rows.cpu().numpy().copy()
     top = table.shape[1] // 2
@@ -27,7 +27,7 @@ def distributions(rows: torch.Tensor) -> list[Distribution]:
 
 
 def tabulate(logits: torch.Tensor) -> torch.Tensor:
-    """(rows, vocabulary) to rows of entropy, top log-probabilities and their ids, in float32."""
+    """Return each row's entropy, top log-probabilities and their ids, in float32."""
     logprobs = logits.float().log_softmax(-1).clamp_(min=FLOOR)
     entropy = -(logprobs.exp() * logprobs).sum(-1, keepdim=True)
     if logits.shape[-1] % BLOCK or logits.shape[-1] < BLOCK * TOP:

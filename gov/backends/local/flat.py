@@ -17,7 +17,7 @@ FIXED_ROPE = {"default", "linear", "llama3", "yarn"}
 
 
 def flat_reach(model: Any) -> int:
-    """How many positions the flat batch serves for this model: 0 if it is not known to."""
+    """Return how many positions the flat batch serves for this model: 0 if it is not known to."""
     config = model.config
     if (
         config.model_type not in _SERVED

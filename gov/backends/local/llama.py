@@ -7,12 +7,12 @@ import torch
 
 
 def is_plain_linear(module: torch.nn.Module) -> bool:
-    """A subclass holds an adapter or quantised weights, and a hook changes what it does."""
+    """Return whether it is a bare `Linear`, with no adapter, quantisation or hook."""
     return type(module) is torch.nn.Linear and not _hooked(module)
 
 
 def plain_layers(model: Any, kinds: Collection[str]) -> bool:
-    """Whether fused layers can stand in for the model's. They would skip adapters and hooks."""
+    """Return whether fused layers, which skip adapters and hooks, can replace the model's."""
     if model.config.model_type not in kinds or model.config.hidden_act != "silu":
         return False
     return all(

@@ -13,7 +13,7 @@ from gov.backends.sampling import Distribution
 class Runner(ABC):
     @abstractmethod
     def logits(self, spans: Sequence[Span]) -> torch.Tensor:
-        """(predictions, vocabulary), in the spans' order."""
+        """Return the logits as (predictions, vocabulary), in the spans' order."""
 
     def predict(self, spans: Sequence[Span]) -> list[Distribution]:
         return summarise(self.logits(spans))

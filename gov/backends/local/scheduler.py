@@ -95,7 +95,7 @@ class Scheduler:
             self._ranks = {id(row.ids): rank for rank, row in enumerate(ordered)}
 
     def by_prefix(self, spans: Iterable[Span]) -> list[Span]:
-        """The spans in an order that makes neighbours, for attention, of those that share slots."""
+        """Return the spans ordered so that those which share slots are neighbours."""
         return sorted(spans, key=lambda span: (self._ranks[id(span.ids)], span.guessed_ids))
 
     def plan(self) -> list[Span]:

@@ -55,13 +55,13 @@ def open_source(model: Any, tokenizer: Any, device_name: str) -> Source:
 
 
 def load_model(name: str) -> Any:
-    """Only safetensors are read, because other formats are pickles."""
+    """Load a model from safetensors alone, because the other formats are pickles."""
     loader = AutoModelForCausalLM.from_pretrained
     return hub.load(loader, hub.locate(name), dtype="auto", use_safetensors=True)
 
 
 def twin(model: Any) -> Any:
-    """A copy whose modules can be changed freely, on the same weights in memory."""
+    """Return a copy whose modules can be changed freely, on the same weights in memory."""
     shared = {
         id(p): torch.nn.Parameter(p.data, False) if type(p) is torch.nn.Parameter else p
         for p in model.parameters()

@@ -16,7 +16,7 @@ class SlotStorage:
         self._layers: dict[int, torch.Tensor] = {}
 
     def layer(self, index: int, heads: int, size: int) -> torch.Tensor:
-        """(kv heads, slots, key and value, head size). The CPU's kernel pages it its own way."""
+        """Return (kv heads, slots, key and value, head size). The CPU's kernel repages it."""
         if index not in self._layers:
             slots = self.capacity + -self.capacity % PAGE
             self._layers[index] = self._allocate(heads, slots, 2, size)

@@ -22,7 +22,7 @@ _WHOLE_THINGS = re.compile(
 
 
 def counts_are_whole(question: str, reply: str, answer: str) -> bool:
-    """A count of people or other indivisible things is a whole number, and not negative."""
+    """Return False if a count of indivisible things is negative or not whole."""
     asked = re.split(r"[.!?]\s", question.lower().strip())[-1]
     things, value = _HOW_MANY.search(asked), evaluate(answer)
     if (
@@ -36,7 +36,7 @@ def counts_are_whole(question: str, reply: str, answer: str) -> bool:
 
 
 def is_an_option(question: str, reply: str, answer: str) -> bool:
-    """Where a question lists lettered options, the answer is one of them."""
+    """Return False if the question lists lettered options and the answer is none of them."""
     offered = options(question)
     if not offered or not re.search(r"(?i)\b(?:options|choices):", question):
         return True  # a lettered list can also be the parts of one question

@@ -29,14 +29,14 @@ class Listed(NamedTuple):
 
 
 def brief(task: str, whole: str | None = None, done: Sequence[tuple[str, str]] = ()) -> str:
-    """A task, with the `whole` that it is a part of and the results that it builds on."""
+    """Return a task's text, with the `whole` that it is part of and the results it builds on."""
     lines = [] if whole is None else [f"Background: {whole}"]
     lines += ["Done so far:"] * bool(done) + [f"- {part} {result}" for part, result in done]
     return "\n".join([*lines, f"Task: {task}"])
 
 
 def order(task: str, whole: str | None = None, done: Sequence[tuple[str, str]] = ()) -> str:
-    """The brief for an attempt. Left to itself, a model does the whole task in every part."""
+    """Return the brief for an attempt. Left to itself, a model does the whole task each time."""
     return brief(task, whole, done) + ("" if whole is None else _ONLY)
 
 

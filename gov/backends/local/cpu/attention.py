@@ -88,7 +88,7 @@ def _floats(count: int) -> Any:
 
 @inner
 def _place(own: Any, slot: int, width: Any) -> Any:
-    """Where a slot's key begins, counted from a head's first. Its value follows it."""
+    """Return where a slot's key begins, counted from a head's first. Its value follows it."""
     return 2 * len(width) * LANES * (slot + (slot & -PAGE) * (own[1] - 1))
 
 

@@ -81,7 +81,7 @@ _VARIANTS = {
 
 
 def block_shape(left: str, right: str) -> tuple[int, int]:
-    """The most rows, and the columns, of one block for these dtypes."""
+    """Return the most rows, and the columns, of one block for these dtypes."""
     _, rows, vectors = _VARIANTS[left, right]
     return rows, vectors * LANES
 

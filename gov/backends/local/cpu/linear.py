@@ -34,7 +34,7 @@ _AHEAD = 8192  # bytes of weights that a lone block fetches ahead, to cover the 
 
 @functools.cache
 def operand_types(precision: str) -> tuple[str, str] | None:
-    """The dtypes of activations and weights on this processor, or None if it has no kernel."""
+    """Return the dtypes of activations and weights here, or None if there is no kernel."""
     features = set((numba.config.CPU_FEATURES or get_host_cpu_features()).split(","))
     # The usual switch for running torch as on an older processor holds for these kernels too.
     if os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper().startswith("AVX2"):
@@ -51,7 +51,7 @@ def can_pack(module: Any) -> bool:
 
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:
-    """A tensor as the kernels read it: bfloat16 as its bits, anything else as float32."""
+    """Return a tensor as the kernels read it: bfloat16 as its bits, all else as float32."""
     tensor = tensor.detach().contiguous()
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor.float()).numpy()
 
@@ -182,7 +182,7 @@ class PackedLinear(torch.nn.Module):
         self._arguments = ((weights, scales, bias), np.empty(0, types[0]), sums, most, offset)
 
     def product(self, x: np.ndarray) -> np.ndarray:
-        """(tokens, inputs) to (tokens, outputs rounded up to a whole panel), in float32."""
+        """Map (tokens, inputs) to (tokens, outputs rounded up to a whole panel), in float32."""
         out: np.ndarray = _product(x, *self._arguments)
         return out
 

@@ -15,7 +15,7 @@ def supports_int8(model: Any) -> bool:
 
 
 def cheap_rows(precision: str) -> int:
-    """How many rows this processor's kernel multiplies in about twice the time of one."""
+    """Return how many rows this processor's kernel multiplies in about twice the time of one."""
     return 12 if operand_types(precision) in {("int8", "uint8"), ("uint16", "uint16")} else 4
 
 

@@ -117,7 +117,7 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 def _pair(_: Any, array: Any, value: Any) -> Any:
-    """The lanes in the order in which `load_paired` expects them in `array`."""
+    """Return the lanes in the order in which `load_paired` expects them in `array`."""
     half = value.count // 2
     order = [i // 2 + i % 2 * half for i in range(value.count)]
 
@@ -128,7 +128,7 @@ def _pair(_: Any, array: Any, value: Any) -> Any:
 
 
 def _load_paired(context: Any, array: Any, index: Any, width: Any) -> Any:
-    """`load` in half the instructions: a word holds a bfloat16 of each half of the lanes."""
+    """Load in half the instructions, from words that hold a bfloat16 of each half of the lanes."""
     count = LANES * len(width)
     signature, plain = _load(context, array, index, width)
 
@@ -157,7 +157,7 @@ def _unary(emit: Callable[..., Any], result: Any = None, argument: Any = None) -
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    """The right side may be one number, which then stands in every lane."""
+    """Return an operation on lanes, whose right side may be one number for every lane."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         a, b = args
@@ -253,7 +253,7 @@ _define(operator.truediv, "fdiv")
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """An uninitialised array that starts on a cache line, so that no load straddles two."""
+    """Return an uninitialised array that starts on a cache line, so that no load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw: np.ndarray = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64

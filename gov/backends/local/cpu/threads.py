@@ -17,7 +17,7 @@ _matched = threading.local()  # numba's setting is per calling thread
 
 @contextmanager
 def kernel_threads() -> Iterator[None]:
-    """`free_threads` for the kernels. Nested in a pass, it notices a load that began meanwhile."""
+    """Apply `free_threads` to the kernels. Within a pass, it notices a load that has just begun."""
     with free_threads() as threads:
         if getattr(_matched, "threads", None) != threads:
             numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))

@@ -66,7 +66,7 @@ def _attend(
     HEADS: tl.constexpr, GROUP: tl.constexpr, SIZE: tl.constexpr, WIDE: tl.constexpr,
     ROWS: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
-    """A running softmax in base 2, of one tile and key head over one share of the tile's keys."""
+    """Compute a running base-2 softmax of one tile and key head, over one share of its keys."""
     tile, kv_head, split = tl.program_id(0), tl.program_id(1), tl.program_id(2)
     splits = tl.num_programs(2)
     lane, column = tl.arange(0, ROWS), tl.arange(0, WIDE)[None, :]

@@ -31,14 +31,14 @@ class MismatchError(RuntimeError):
 def check_model(
     runner: Runner, model: Any, reach: int, sizes: Sequence[int], predictions: int
 ) -> None:
-    """One pass that nearly fills each of `sizes`, judged by what reaches the host."""
+    """Check one pass that nearly fills each of `sizes`, by what reaches the host."""
     for spans in forked_passes(model.config.vocab_size, reach, sizes, predictions):
         error = model_error(runner, model, spans)
         _require(error, _MODEL_LIMITS[model.dtype], f"a pass of {_tokens(spans)} tokens")
 
 
 def model_error(runner: Runner, model: Any, spans: Sequence[Span]) -> float:
-    """The worst span's or token's error, as a share of the spread of its logits."""
+    """Return the worst span's or token's error, as a share of the spread of its logits."""
     found, errors = iter(runner.predict(spans)), []
     for span in spans:
         ids = torch.tensor([span.ids], device=model.device)
@@ -61,7 +61,7 @@ def model_error(runner: Runner, model: Any, spans: Sequence[Span]) -> float:
 
 @torch.inference_mode()
 def check_attention(config: Any, dtype: torch.dtype, device: torch.device) -> None:
-    """The kernel alone, in the model's shape, against torch's attention in float32."""
+    """Check the kernel alone, in the model's shape, against torch's attention in float32."""
     from gov.backends.local.cuda.attention import TiledPass, tile_tokens
 
     heads, kv_heads, size = head_shape(config)
@@ -88,7 +88,7 @@ def check_attention(config: Any, dtype: torch.dtype, device: torch.device) -> No
 def forked_passes(
     vocabulary: int, reach: int, sizes: Sequence[int], predictions: int
 ) -> Iterator[list[Span]]:
-    """A trunk; then for each size new branches, from its tip, from within it and from nothing."""
+    """Make a trunk, and for each size new branches from its tip, its middle and nothing."""
     dice, trunk = random.Random(0), min(_TRUNK, reach // 2)
     ids = array("i", dice.choices(range(vocabulary), k=trunk))
     slots = array("i", range(trunk)[::-1])

@@ -30,7 +30,7 @@ class GraphEncoder:
         self._turn = threading.Lock()  # reasoners share a loaded embedder
 
     def agrees(self) -> bool:
-        """Whether each graph gives the model's own vectors; it may pool in another way."""
+        """Return whether each graph gives the model's own vectors; it may pool in another way."""
         batches = [(_SAMPLES * batch)[: batch - 1] for batch in _BATCHES]
         return all(torch.allclose(self(texts), self._plain(texts), atol=1e-4) for texts in batches)
 

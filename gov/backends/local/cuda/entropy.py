@@ -39,7 +39,7 @@ def _sum_blocks(
     logits, sums,
     VOCABULARY: tl.constexpr, BLOCK: tl.constexpr, RUN: tl.constexpr, BLOCKS: tl.constexpr,
 ):  # fmt: skip
-    """Each block's peak, and under it the sums of e^x and of x e^x."""
+    """Compute each block's peak, and under it the sums of e^x and of x e^x."""
     blocks = tl.program_id(1) * RUN + tl.arange(0, RUN)
     _, x = _load_blocks(logits, blocks, VOCABULARY, BLOCK)
     peak = tl.max(x, 1)
@@ -53,7 +53,7 @@ def _sum_blocks(
 
 @triton.jit
 def _best(x, places, TOP: tl.constexpr, RUN: tl.constexpr):
-    """The TOP largest of x, and their places. Of equals, the lowest place comes first."""
+    """Return the TOP largest of x and their places. Of equals, the lowest place comes first."""
     # A float's bits sort like the float once a negative one's are flipped; the place follows.
     bits = x.to(tl.int32, bitcast=True)
     keys = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)).to(tl.int64) << 32) | (0x7FFFFFFF - places)
@@ -73,7 +73,7 @@ def _join_blocks(
     VOCABULARY: tl.constexpr, BLOCK: tl.constexpr, RUN: tl.constexpr, BLOCKS: tl.constexpr,
     WIDE: tl.constexpr, TOP: tl.constexpr, FLOOR: tl.constexpr,
 ):  # fmt: skip
-    """The entropy from the blocks' sums; the best tokens from the blocks with the best peaks."""
+    """Compute the entropy from the blocks' sums, and the best tokens from their peaks."""
     block, rank = tl.arange(0, WIDE), tl.arange(0, RUN)
     home = sums + tl.program_id(0) * (3 * BLOCKS) + block
     peaks = tl.load(home, block < BLOCKS, -2e30)

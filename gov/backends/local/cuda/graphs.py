@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 @torch.inference_mode(False)  # a first capture makes tensors that everyone's later ones update
 def capture(works: Sequence[Callable[[], T]], device: torch.device) -> list[Callable[[], T]]:
-    """For each work, a function that does it again on what its input tensors then hold.
+    """Return, for each work, a function that repeats it on what its input tensors then hold.
 
     The graphs share their memory, so give the largest first, and use a result before the next
     replay of any of them.

@@ -66,7 +66,7 @@ class FusedLayer(torch.nn.Module):
 
 
 def _join(parameters: list[Any]) -> torch.Tensor:
-    """One tensor, of which the parameters become views, so that no weight is held twice."""
+    """Join parameters into one tensor, of which they become views, so none is held twice."""
     whole = torch.cat([parameter.data for parameter in parameters])
     for parameter, part in zip(parameters, whole.split(list(map(len, parameters))), strict=True):
         parameter.data = part

@@ -23,7 +23,7 @@ def free_bytes(device: torch.device) -> int:
 
 
 def fit(source: Source, dtype: torch.dtype, predictions: int, slots: int | None) -> int:
-    """The pool's size: `slots`, or else what fits. With `slots=0`, only the weights must fit."""
+    """Return `slots`, or else as many as fit. With `slots=0`, only the weights must fit."""
     model, device = source.model, source.device
     needed = _weight_bytes(model, device, dtype)
     each = 0 if slots == 0 else slot_bytes(model.config, dtype)
@@ -44,14 +44,14 @@ def fit(source: Source, dtype: torch.dtype, predictions: int, slots: int | None)
 
 
 def _weight_bytes(model: Any, device: torch.device, dtype: torch.dtype) -> int:
-    """What has yet to be put on the device."""
+    """Return the bytes that have yet to be put on the device."""
     if model.dtype != dtype:
         return sum(parameter.numel() * dtype.itemsize for parameter in model.parameters())
     return 0 if model.device == device else sum(p.nbytes for p in model.parameters())
 
 
 def _pass_bytes(config: Any, dtype: torch.dtype, predictions: int) -> int:
-    """An estimate from above, for the graphs and for one pass outside them."""
+    """Return an upper estimate of the bytes for the graphs and for one pass outside them."""
     inner = getattr(config, "intermediate_size", None) or 4 * config.hidden_size
     activations = PASS_TOKENS * (3 * inner + 12 * config.hidden_size) * dtype.itemsize
     logits = predictions * config.vocab_size * 24  # with the float32 steps towards the entropy
