@@ -24,7 +24,7 @@ from gov.backends.remote.client import Client, ServerError
 from gov.backends.sampling import TOP, head_entropy
 from gov.data import load_problems
 from gov.governors.budget import UNLIMITED
-from gov.kinds.signals import ESTIMATORS
+from gov.search.calibration import ESTIMATORS
 from gov.search.driver import Driver, Job
 
 
@@ -92,10 +92,10 @@ def keeping(function, results):
 @torch.inference_mode()
 def check_entropy(reasoner, questions):
     model, pairs, heads = load_model(reasoner.settings.model).float(), [], []
-    writers = [reasoner.context.sampler(question) for question in questions]
-    jobs = [Job(sampler.generate(), UNLIMITED.ledger()) for sampler in writers]
+    samplers = [reasoner.context.sampler(question) for question in questions]
+    jobs = [Job(sampler.generate(), UNLIMITED.ledger()) for sampler in samplers]
     list(Driver(reasoner.backend, reasoner.settings.breadth.select_many).run(jobs))
-    for sampler, job in zip(writers, jobs, strict=True):
+    for sampler, job in zip(samplers, jobs, strict=True):
         tokens = job.outcome().tokens
         ids = torch.tensor([[*sampler.prompt, *(token.id for token in tokens[:-1])]])
         rows = model(ids, logits_to_keep=len(tokens)).logits[0].log_softmax(-1)
@@ -110,7 +110,10 @@ def check_entropy(reasoner, questions):
     compare("tokens", served, exact)
     compare("tokens, the tail rule alone", heads, exact)
     for name, estimate in ESTIMATORS.items():
-        compare(f"drafts, {name}", *([estimate(pair[side]) for pair in pairs] for side in (0, 1)))
+        compare(
+            f"drafts, {name}",
+            *([estimate(pair[side], reasoner.context.kind) for pair in pairs] for side in (0, 1)),
+        )
 
 
 def compare(name, ours, exact):

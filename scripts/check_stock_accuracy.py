@@ -62,8 +62,8 @@ def main():
 
     settings, problems = load_settings(model=args.model), load_problems(args.data, limit=args.limit)
     model, tokenizer = load_model(settings.model), AutoTokenizer.from_pretrained(settings.model)
-    tokenizer = ChatTokenizer(tokenizer, model.config.max_position_embeddings, ())
-    prompts = {problem: settings.prompt.encode(problem.question, tokenizer) for problem in problems}
+    chat = ChatTokenizer(tokenizer, model.config.max_position_embeddings, ())
+    prompts = {problem: settings.prompt.encode(problem.question, chat) for problem in problems}
     shared = os.path.commonprefix([*prompts.values()])[:-1]  # noqa: RUF071 (token ids, not paths)
     cache = model(torch.tensor([shared]), logits_to_keep=1).past_key_values
     problems.sort(key=lambda problem: len(prompts[problem]))
