@@ -86,11 +86,8 @@ class Worker:
             self._begin(assignment)
         for problem in problems:
             job = self._method.job(problem, context_for(problem, self._context), assignment.options)
-            job.select, job.on_done, self._problems[job] = (
-                self._select,
-                self._finished.append,
-                problem,
-            )
+            job.select, job.on_done = self._select, self._finished.append
+            self._problems[job] = problem
             self._driver.waiting.append(job)
 
     def withdraw(self) -> list[Problem]:
